@@ -1,0 +1,1 @@
+"""Software for an electronic nose."""
