@@ -1,0 +1,59 @@
+"""A lab's files to runs and back.
+
+Names load on first use, so that the command line can list the reading options without importing numpy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from enose_daemon.files.limits import (
+    MAX_COLUMNS,
+    MAX_EXPANSION,
+    MAX_FILE_BYTES,
+    MAX_FILES,
+    MAX_TOTAL_BYTES,
+    FileError,
+)
+from enose_daemon.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    from enose_daemon.files.export import csv_lines, write_folder
+    from enose_daemon.files.folder import Entry, RecordingFolder, read_folder
+    from enose_daemon.files.reading import read
+    from enose_daemon.files.runs import ImportedRun, preview
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+_MODULES = {
+    "Entry": "folder",
+    "ImportedRun": "runs",
+    "RecordingFolder": "folder",
+    "csv_lines": "export",
+    "preview": "runs",
+    "read": "reading",
+    "read_folder": "folder",
+    "write_folder": "export",
+}
+
+__all__ = [
+    "MAX_COLUMNS",
+    "MAX_EXPANSION",
+    "MAX_FILES",
+    "MAX_FILE_BYTES",
+    "MAX_TOTAL_BYTES",
+    "Entry",
+    "FileError",
+    "ImportedRun",
+    "ReadOptions",
+    "RecordingFolder",
+    "csv_lines",
+    "preview",
+    "read",
+    "read_folder",
+    "write_folder",
+]

@@ -1,0 +1,80 @@
+"""Runs to CSV that is safe to open in a spreadsheet, and to a recording folder that reads again without loss."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import chain, count
+from zipfile import ZipFile
+
+import numpy as np
+
+from enose_daemon.features import Recording
+from enose_daemon.files.runs import ImportedRun, feature_names
+from firmware_protocol import Phase, Sensor
+
+FORMAT = 1
+INDEX = "file,label,group,purpose,measured_at,note,excluded,sensors,features_per_sensor,format"
+# A spreadsheet runs a cell that starts with = + - @ or a control character. Leading apostrophes and spaces, and
+# trailing spaces, are marked too, so that taking one apostrophe off always gives the text back.
+_NEEDS_MARK = re.compile(r"[-=+@'\s＝＋－＠]|.*\s\Z", re.DOTALL)
+_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
+
+
+class _Echo:
+    def write(self, line: str) -> str:
+        return line
+
+
+def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """Each row as a line, with its ending. None and NaN are empty; text that could run gets an apostrophe first."""
+    writer = csv.writer(_Echo())
+    for row in chain([header], rows):
+        yield writer.writerow(map(_cell, row))
+
+
+def write_folder(runs: Iterable[ImportedRun], into: ZipFile) -> None:
+    """Writes one run at a time. `into` may be over a stream that cannot seek; the caller closes it."""
+    arrays: dict[tuple[Sensor, ...], str] = {}
+    index = []
+    for number, run in zip(count(1), runs):
+        if run.sensors not in arrays:
+            arrays[run.sensors] = f"sensors-{len(arrays) + 1}.csv" if arrays else "sensors.csv"
+            described = [(sensor.name, sensor.kind, sensor.unit, sensor.full_scale) for sensor in run.sensors]
+            _write(into, arrays[run.sensors], csv_lines(("name", "kind", "unit", "full_scale"), described))
+        name = f"runs/{number:06}.csv"
+        if run.recording is not None:
+            _write(into, name, _frames(run.recording))
+        elif run.features is not None:
+            _write(into, name, csv_lines(feature_names(run.sensors, run.features_per_sensor), [run.features.tolist()]))
+        else:
+            raise ValueError(f"{run.source} has neither a recording nor features")
+        each = run.features_per_sensor if run.recording is None else None
+        about = (run.label, run.group, run.purpose, run.measured_at, run.note, run.excluded)
+        index.append((name, *about, arrays[run.sensors], each, FORMAT))
+    _write(into, "runs.csv", csv_lines(INDEX.split(","), index))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float | np.floating):
+        return "" if value != value else "'-inf" if value == -np.inf else repr(float(value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    if value is None or isinstance(value, int):
+        return value
+    text = value.isoformat() if isinstance(value, datetime) else str(value)
+    return f"'{text}" if _NEEDS_MARK.match(text) and not _NEGATIVE.fullmatch(text) else text
+
+
+def _frames(recording: Recording) -> Iterator[str]:
+    yield from csv_lines(["t_s", "phase", *(sensor.name for sensor in recording.sensors)], [])
+    names, readings = [phase.name.lower() for phase in Phase], recording.readings
+    # Counts print four times as quickly as integers, and look as the board sent them.
+    whole = bool(np.all(np.abs(readings) < 2**53) and np.all(readings == np.rint(readings)))
+    rows = (readings.astype(np.int64) if whole else readings).tolist()
+    for second, phase, row in zip(recording.seconds.tolist(), recording.phases.tolist(), rows, strict=True):
+        yield f"{second!r},{names[phase]},{','.join(map(repr, row))}\r\n".replace("-inf", "'-inf")
+
+
+def _write(archive: ZipFile, name: str, lines: Iterable[str]) -> None:
+    archive.writestr(name, "".join(lines))

@@ -1,0 +1,29 @@
+"""How much one import may hold, and the error for a file that cannot be read."""
+
+MIB = 1024 * 1024
+
+# A 16-minute run of 32 sensors at 100 Hz is about 18 MiB of text.
+MAX_FILE_BYTES = 64 * MIB
+# Everything read is held at once, so that an import is all or nothing: this is what a Pi with 2 GiB can take.
+MAX_TOTAL_BYTES = 512 * MIB
+MAX_FILES = 50_000
+MAX_COLUMNS = 20_000
+# Cells of one table, or features of one sparse file: 256 MiB as numbers.
+MAX_CELLS = 32_000_000
+# Readings pack 3 to 30 times. Archives that unpack to under MAX_FILE_BYTES may pack as they like.
+MAX_EXPANSION = 200
+
+
+class FileError(ValueError):
+    """A file cannot be read. The message names the file, the line, the value and what to do."""
+
+
+def check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise FileError(f"{name}: {size / MIB:,.1f} MiB is past the limit of {limit // MIB} MiB. Import it in parts.")
+
+
+def shown(value: object) -> str:
+    """A value as a message quotes it: short, with control characters spelled out."""
+    text = str(value).strip()
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,0 +1,58 @@
+"""What a user can say about files that do not say it themselves. Each field is a flag and an upload parameter."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from enose_daemon.files.limits import FileError, shown
+
+
+def _option(text: str, *choices: str) -> Any:
+    return field(default=None, metadata={"help": text, "choices": choices} if choices else {"help": text})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """A column is given by its name, its number from 1 or its spreadsheet letter."""
+
+    label: str | None = _option("label for every run, in place of a column or the folder's name")
+    label_column: str | None = _option("column that holds the label")
+    group: str | None = _option("group for every run, such as the bottle or the day")
+    group_column: str | None = _option("column that holds the group")
+    run_column: str | None = _option("column whose value changes where the next run of the same file starts")
+    columns: str | None = _option("the sensors' columns, by name, number or letter: MQ3,MQ135 or 4-10 or G-N")
+    time_column: str | None = _option("column that holds the time, or 'none'")
+    time_unit: str | None = _option("unit of a time column of plain numbers", "s", "ms", "us", "min", "h")
+    rate: float | None = _option("rows a second, for files without a time column (default 1)")
+    phase_column: str | None = _option("column that holds the phase, or 'none'")
+    phases: str | None = _option("seconds from the first row at which the test starts and ends: 30,95")
+    markers: str | None = _option("text of the marker lines, or phase values, that start and end the test: 'ON,OFF'")
+    layout: str | None = _option(
+        "what a row is: a moment of a recording, a sensor of one, or a run's features",
+        "recording",
+        "transposed",
+        "features",
+    )
+    features_per_sensor: int | None = _option("adjacent columns for each sensor in a feature table (UCI gas drift: 8)")
+    kind: str | None = _option("kind of every sensor (default: from its unit)", "resistive", "signal")
+    unit: str | None = _option("unit of every sensor, such as ohm, V or count")
+    full_scale: float | None = _option("top reading of the converter, such as 1023 or 5, for readings from a divider")
+    decimal: str | None = _option("decimal sign (default: from the numbers)", ".", ",")
+    date_order: str | None = _option("order of dates such as 01/02/2024", "dmy", "mdy")
+    encoding: str | None = _option("text encoding, such as cp1252, gbk or utf-16 (default utf-8)")
+    sheet: str | None = _option("worksheet of an xlsx file, by name or number (default: all that hold readings)")
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value, choices = getattr(self, option.name), option.metadata.get("choices")
+            if isinstance(value, str) and not value.strip():
+                # A form sends its empty fields too.
+                object.__setattr__(self, option.name, None)
+            elif value is not None and choices and value not in choices:
+                raise FileError(f"{flag(option.name)} {shown(value)}: give one of {', '.join(map(repr, choices))}.")
+            elif isinstance(value, int | float) and not 0 < value < math.inf:
+                raise FileError(f"{flag(option.name)} {shown(value)}: give a number above zero.")
