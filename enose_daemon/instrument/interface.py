@@ -1,0 +1,55 @@
+"""What the instrument tells those who use it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from enose_daemon.features import Recording
+from firmware_protocol import Board, Phase
+
+CONNECTED = "connected"
+CANCELLED = "cancelled"
+
+
+class InstrumentError(Exception):
+    pass
+
+
+class Busy(InstrumentError):
+    """A cycle is in progress, or the board is still cleaning."""
+
+
+class NotConnected(InstrumentError):
+    """The message says why, and what to do."""
+
+
+@dataclass(frozen=True)
+class Status:
+    """`connection` is "connected" or why not. `prompt` is what the operator of a print-only board must do now."""
+
+    connection: str
+    board: Board | None = None
+    busy: bool = False
+    phase: Phase | None = None
+    seconds_left: float | None = None
+    prompt: str | None = None
+    dropped_lines: int = 0
+    lost_frames: int = 0
+
+
+class Listener(Protocol):
+    """Called on the instrument's thread, with no lock held. A call may take a second or two."""
+
+    def connected(self, board: Board) -> None:
+        """After every greeting, before begin() can succeed."""
+
+    def disconnected(self, reason: str) -> None:
+        """Once for each `connected`, after the `ended` of any cycle that was cut short."""
+
+    def progressed(self, recording: Recording) -> None:
+        """The cycle so far, after each batch of frames. Its arrays never change, so it may be kept."""
+
+    def tested(self, recording: Recording) -> None:
+        """The test phase ended whole: the baseline and test frames."""
+
+    def ended(self, recording: Recording, failure: str | None) -> None:
+        """Exactly once for each begin(): the cleaning is over (None), or why the cycle was cut short."""
