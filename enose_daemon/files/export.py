@@ -19,6 +19,8 @@ INDEX = "file,label,group,purpose,measured_at,note,excluded,sensors,features_per
 # trailing spaces, are marked too, so that taking one apostrophe off always gives the text back.
 _NEEDS_MARK = re.compile(r"[-=+@'\s＝＋－＠]|.*\s\Z", re.DOTALL)
 _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
+# Reads back as infinity, where a spreadsheet would run -inf as a formula.
+_INFINITY = "1e999"
 
 
 class _Echo:
@@ -55,9 +57,18 @@ def write_folder(runs: Iterable[ImportedRun], into: ZipFile) -> None:
     _write(into, "runs.csv", csv_lines(INDEX.split(","), index))
 
 
+def unmarked(cell: str) -> str:
+    """The text that `csv_lines` was given."""
+    return cell[1:] if cell.startswith("'") and _NEEDS_MARK.match(cell[1:]) else cell
+
+
+def frames_header(sensors: tuple[Sensor, ...]) -> str:
+    return next(csv_lines(["t_s", "phase", *(sensor.name for sensor in sensors)], []))
+
+
 def _cell(value: object) -> object:
     if isinstance(value, float | np.floating):
-        return "" if value != value else "'-inf" if value == -np.inf else repr(float(value))
+        return "" if value != value else repr(float(value)).replace("inf", _INFINITY)
     if isinstance(value, bool):
         return str(value).lower()
     if value is None or isinstance(value, int):
@@ -67,13 +78,13 @@ def _cell(value: object) -> object:
 
 
 def _frames(recording: Recording) -> Iterator[str]:
-    yield from csv_lines(["t_s", "phase", *(sensor.name for sensor in recording.sensors)], [])
+    yield frames_header(recording.sensors)
     names, readings = [phase.name.lower() for phase in Phase], recording.readings
     # Counts print four times as quickly as integers, and look as the board sent them.
     whole = bool(np.all(np.abs(readings) < 2**53) and np.all(readings == np.rint(readings)))
     rows = (readings.astype(np.int64) if whole else readings).tolist()
     for second, phase, row in zip(recording.seconds.tolist(), recording.phases.tolist(), rows, strict=True):
-        yield f"{second!r},{names[phase]},{','.join(map(repr, row))}\r\n".replace("-inf", "'-inf")
+        yield f"{second!r},{names[phase]},{','.join(map(repr, row))}\r\n".replace("inf", _INFINITY)
 
 
 def _write(archive: ZipFile, name: str, lines: Iterable[str]) -> None:

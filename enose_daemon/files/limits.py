@@ -7,6 +7,7 @@ MAX_FILE_BYTES = 64 * MIB
 # Everything read is held at once, so that an import is all or nothing: this is what a Pi with 2 GiB can take.
 MAX_TOTAL_BYTES = 512 * MIB
 MAX_FILES = 50_000
+MAX_LINES = 2_000_000
 MAX_COLUMNS = 20_000
 # Cells of one table, or features of one sparse file: 256 MiB as numbers.
 MAX_CELLS = 32_000_000
@@ -16,6 +17,11 @@ MAX_EXPANSION = 200
 
 class FileError(ValueError):
     """A file cannot be read. The message names the file, the line, the value and what to do."""
+
+
+class NoReadings(FileError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} holds no rows of numbers. Expected are readings as CSV, TSV, text, xlsx or LIBSVM.")
 
 
 def check_size(name: str, size: int, limit: int) -> None:

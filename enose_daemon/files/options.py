@@ -30,7 +30,7 @@ class ReadOptions:
     rate: float | None = _option("rows a second, for files without a time column (default 1)")
     phase_column: str | None = _option("column that holds the phase, or 'none'")
     phases: str | None = _option("seconds from the first row at which the test starts and ends: 30,95")
-    markers: str | None = _option("text of the marker lines, or phase values, that start and end the test: 'ON,OFF'")
+    markers: str | None = _option("text of the marker lines, or phase values, that start and end the test: ON,OFF")
     layout: str | None = _option(
         "what a row is: a moment of a recording, a sensor of one, or a run's features",
         "recording",
@@ -42,7 +42,7 @@ class ReadOptions:
     unit: str | None = _option("unit of every sensor, such as ohm, V or count")
     full_scale: float | None = _option("top reading of the converter, such as 1023 or 5, for readings from a divider")
     decimal: str | None = _option("decimal sign (default: from the numbers)", ".", ",")
-    date_order: str | None = _option("order of dates such as 01/02/2024", "dmy", "mdy")
+    date_order: str | None = _option("order of dates such as 01/02/2024", "dmy", "mdy", "ymd")
     encoding: str | None = _option("text encoding, such as cp1252, gbk or utf-16 (default utf-8)")
     sheet: str | None = _option("worksheet of an xlsx file, by name or number (default: all that hold readings)")
 

@@ -1,29 +1,77 @@
 """Files, folders and archives to runs: all of them, or an error."""
 
+import re
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
-from enose_daemon.files.folder import RecordingFolder
-from enose_daemon.files.libsvm import is_libsvm, read_libsvm
-from enose_daemon.files.limits import FileError
+from enose_daemon.files.arrays import harmonised
+from enose_daemon.files.folder import RecordingFolder, is_index
+from enose_daemon.files.folder_labels import labelled
+from enose_daemon.files.formats import TABLES, TEXTS, read_file
+from enose_daemon.files.limits import MAX_FILE_BYTES, MAX_TOTAL_BYTES, NoReadings, check_size
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
-from enose_daemon.files.sources import listed
+from enose_daemon.files.sources import File, listed
+
+_PAPERWORK = re.compile(
+    r"(read[ _-]?me|licen[cs]e|copying|citation|changelog|authors|makefile|requirements)(\b|_).*", re.I
+)
+NO_OPTIONS = ReadOptions()
 
 
-def read(paths: Sequence[Path], options: ReadOptions = ReadOptions()) -> list[ImportedRun]:  # noqa: B008
-    runs = []
+def read(paths: Sequence[Path], options: ReadOptions = NO_OPTIONS) -> list[ImportedRun]:
+    """The runs of recording folders first, then those of the other files; each path's files in natural order."""
     with listed(paths) as found:
-        for files in found:
-            if index := next((file for file in files if file.path.name == "runs.csv"), None):
-                folder = RecordingFolder(index, {file.name: file for file in files})
-                runs += [
-                    ImportedRun(entry.file, folder.sensors, folder.read(entry), label=entry.label, group=entry.group)
-                    for entry in folder.entries
-                ]
-                continue
-            for file in files:
-                if not is_libsvm(text := file.text(options.encoding)):
-                    raise FileError(f"{file.name} is neither LIBSVM text nor part of a recording folder.")
-                runs += read_libsvm(file.name, text, options)
+        indexes, loose, skipped = _sort_out(found, options)
+        wanted = [file for file in loose + [file for _, files in indexes for file in files] if _may_hold_readings(file)]
+        for file in wanted:
+            check_size(file.name, file.size, MAX_FILE_BYTES)
+        check_size("The import", sum(file.size for file in wanted), MAX_TOTAL_BYTES)
+
+        folders = [RecordingFolder(index, files, options) for index, files in indexes]
+        runs = [folder.run(entry) for folder in folders for entry in folder.entries]
+        files: list[tuple[PurePosixPath, list[ImportedRun]]] = []
+        for file in loose:
+            try:
+                files.append((file.path, read_file(file, options)))
+            except NoReadings:
+                # Notes lie about in folders as text files. An empty table or an empty file is an export that failed.
+                if file.named or not file.size or file.path.suffix.lower() in TABLES:
+                    raise
+                skipped.append(file.name)
+    runs += harmonised(labelled(files), options)
+    if not runs:
+        raise NoReadings(", ".join(skipped[:5] or [Path(path).name for path in paths]) or "The import")
+    if skipped:
+        more = f" and {len(skipped) - 10} more" * (len(skipped) > 10)
+        runs[0] = replace(
+            runs[0], remarks=(*runs[0].remarks, f"files without readings: {', '.join(skipped[:10])}{more}")
+        )
+    if options.label or options.group:
+        runs = [replace(run, label=options.label or run.label, group=options.group or run.group) for run in runs]
     return runs
+
+
+def _sort_out(
+    found: list[list[File]], options: ReadOptions
+) -> tuple[list[tuple[File, list[File]]], list[File], list[str]]:
+    """Each recording folder's index and files; the other files to read; and the names of those to pass over."""
+    indexes, loose, skipped = [], [], []
+    for files in found:
+        folders: dict[PurePosixPath, tuple[File, list[File]]] = {
+            file.path.parent: (file, []) for file in files if len(files) > 1 and is_index(file, options)
+        }
+        for file in files:
+            if folders and (home := next((parent for parent in file.path.parents if parent in folders), None)):
+                folders[home][1].append(file)
+            elif _may_hold_readings(file):
+                loose.append(file)
+            else:
+                skipped.append(file.name)
+        indexes += folders.values()
+    return indexes, loose, skipped
+
+
+def _may_hold_readings(file: File) -> bool:
+    return file.named or (file.path.suffix.lower() in TABLES | TEXTS and not _PAPERWORK.fullmatch(file.path.name))

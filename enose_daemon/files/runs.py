@@ -42,7 +42,8 @@ def preview(runs: Iterable[ImportedRun]) -> dict[str, Any]:
     """One entry for each recording and each feature table. `count` is the number of runs that it will become."""
     entries = []
     for table, members in groupby(runs, lambda run: None if run.recording is not None else _file(run)):
-        entries += [_entry(run.source, [run]) for run in members] if table is None else [_entry(table, list(members))]
+        same = list(members)
+        entries += [_entry(run.source, [run]) for run in same] if table is None else [_entry(table, same)]
     return {"runs": entries, "count": sum(entry["count"] for entry in entries)}
 
 

@@ -84,7 +84,7 @@ def listed(paths: Sequence[Path]) -> Iterator[list[list[File]]]:
         yield found
 
 
-def in_folder(folder: Path) -> Iterator[File]:
+def _in_folder(folder: Path) -> Iterator[File]:
     root = folder.resolve()
     for parent, folders, names in os.walk(root, onerror=_refuse):
         folders[:] = [name for name in folders if not _hidden(name)]
@@ -107,7 +107,9 @@ def check_archive(name: str, archive: zipfile.ZipFile) -> None:
 def _files(path: Path, archives: ExitStack) -> Iterator[File]:
     try:
         if path.is_dir():
-            yield from in_folder(path)
+            yield from _in_folder(path)
+        elif path.name == "runs.csv" and path.with_name("sensors.csv").is_file():
+            yield from _in_folder(path.parent)
         elif not path.is_file():
             raise FileError(f"{path}: there is no such file or folder.")
         elif path.suffix.lower() == ".zip":

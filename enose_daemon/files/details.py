@@ -1,0 +1,49 @@
+"""The text that goes with a run: its label, group, purpose and note."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+from enose_daemon.files.columns import Columns
+from enose_daemon.files.export import unmarked
+from enose_daemon.files.limits import FileError, shown
+from enose_daemon.files.numerals import plain
+from enose_daemon.files.table import Table
+
+PURPOSES = ("sample", "training", "reference")
+
+
+def details(table: Table, columns: Columns) -> dict[str, list[str]]:
+    """The cells of each of these columns that the table has."""
+    found = {}
+    for role in "label", "group", "run", "note", "purpose", "excluded":
+        if role in columns.roles:
+            cells = table.texts(columns.roles[role])
+            spelling = spellings(cells, columns.remarks) if role in ("label", "group") else {}
+            found[role] = [spelling.get(cell, cell) for cell in cells]
+    return found
+
+
+def spellings(cells: Iterable[str], remarks: list[str]) -> dict[str, str]:
+    """`Tea`, `tea` and `tea.` are one class, as are `1` and `1.0`: each becomes its commonest spelling."""
+    usual: dict[str, str] = {}
+    found = {}
+    for cell, _ in Counter(cells).most_common():
+        text = re.sub(r"^(-?[0-9]+)\.0+$", r"\1", unicodedata.normalize("NFC", unmarked(cell)))
+        found[cell] = usual.setdefault(plain(text).casefold().rstrip("."), text)
+        if found[cell] != text:
+            remarks.append(f"{shown(text)} is taken as {shown(found[cell])}")
+    return found
+
+
+def purpose(where: str, cell: str) -> str | None:
+    if cell and cell.casefold() not in PURPOSES:
+        raise FileError(f"{where}: the purpose {shown(cell)} is none of {', '.join(PURPOSES)}.")
+    return cell.casefold() or None
+
+
+def excluded(where: str, cell: str) -> bool:
+    if cell.casefold() not in ("", "false", "no", "0", "true", "yes", "1"):
+        raise FileError(f"{where}: excluded is {shown(cell)}; write true or false.")
+    return cell.casefold() in ("true", "yes", "1")

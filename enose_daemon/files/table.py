@@ -1,0 +1,209 @@
+"""Finds the table in a grid: which lines are its rows, which columns hold numbers, and what stands around them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from enose_daemon.features import Floats
+from enose_daemon.files.grid import Grid, check_shape
+from enose_daemon.files.header import Header, find_header, is_header
+from enose_daemon.files.limits import FileError, NoReadings, shown
+from enose_daemon.files.numerals import decimal_sign, is_missing, is_number, number, unit_of
+
+Indices = NDArray[np.intp]
+
+# numpy converts this many lines at once. A block with anything odd in it is read cell by cell instead.
+BLOCK = 512
+# Rows before the first header are left over from an earlier session, if there are no more than this.
+STALE_ROWS = 10
+_SUMMARY = re.compile(
+    r"\W*(grand )?(totals?|sum|mean|average|avg|median|std|stdev|sd|min|max|minimum|maximum)\W*", re.I
+)
+
+
+class Line(IntEnum):
+    ROW = 0
+    SOILED = 1  # a row with text where a number belongs
+    TORN = 2  # numbers, but too few or too many
+    TEXT = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`rows`, `torn` and `asides` (text among and below the rows) are places in the grid's lines."""
+
+    grid: Grid
+    header: Header
+    rows: Indices
+    torn: Indices
+    asides: Indices
+    decimal: str
+    numeric: dict[int, str]  # the columns of numbers, with the unit typed beside them
+    values: Floats  # a column for each of `numeric`; infinity where a cell is no number
+
+    def where(self, row: int) -> str:
+        return f"{self.grid.name}, line {self.grid.numbers[self.rows[row]]}"
+
+    def cell(self, row: int, column: int) -> str:
+        return self.texts(column, slice(row, row + 1))[0]
+
+    def texts(self, column: int, rows: slice | list[int] = slice(None)) -> list[str]:
+        lines, separator = self.grid.lines, self.grid.separator
+        cells = (lines[at].split(separator, column + 1) for at in self.rows[rows].tolist())
+        return [row[column].strip() if column < len(row) else "" for row in cells]
+
+    def numbers(self, columns: list[int]) -> Floats:
+        """NaN where a value is missing, and infinity where a cell holds something else."""
+        places = {column: place for place, column in enumerate(self.numeric)}
+        values = self.values.take([places.get(column, 0) for column in columns], axis=1)
+        for place, column in enumerate(columns):
+            if column not in places:
+                values[:, place] = [_value(cell, self.decimal, "") for cell in self.texts(column)]
+        return values
+
+    def only(self, rows: Indices | NDArray[np.bool_]) -> "Table":
+        return replace(self, rows=self.rows[rows], values=self.values[rows])
+
+
+def find_table(grid: Grid, decimal: str | None) -> Table:
+    width, numeric = _shape(grid)
+    check_shape(grid.name, len(grid.lines), width)
+    cells = ((line, row[column]) for line, row in grid.sample if len(row) == width for column in numeric)
+    decimal = decimal or decimal_sign(grid.name, cells, grid.separator)
+    kinds, values = _scan(grid, width, numeric, decimal)
+    start = _first_row(grid, kinds, width, list(numeric))
+    header = find_header(grid, start, width, list(numeric))
+    if header.line is not None:
+        # A header that holds numbers, such as `time,2600,2602`, looks like a row when it comes again.
+        kinds[[at for at in np.flatnonzero(kinds == Line.SOILED) if grid.lines[at] == header.line]] = Line.TEXT
+    _drop_summaries(grid, kinds, start)
+    places, kinds = np.arange(start, len(kinds)), kinds[start:]
+    rows = places[kinds <= Line.SOILED]
+    if not len(rows):
+        raise NoReadings(grid.name)
+    torn, asides = places[kinds == Line.TORN], places[kinds == Line.TEXT]
+    if len(torn) > 2 + len(rows) // 10:
+        raise torn_error(grid, torn[0], width)
+    return Table(grid, header, rows, torn, asides, decimal, numeric, values[rows])
+
+
+def torn_error(grid: Grid, at: int, width: int) -> FileError:
+    return FileError(
+        f"{grid.name}, line {grid.numbers[at]}: {shown(grid.shown(at))} has "
+        f"{len(grid.lines[at].split(grid.separator))} cells, and other rows have {width}. Mend or remove such lines."
+    )
+
+
+def _shape(grid: Grid) -> tuple[int, dict[int, str]]:
+    """The width that holds most of the sample's numbers, and its columns of numbers."""
+    units = [[unit_of(cell) for cell in row] for _, row in grid.sample]
+    weights: Counter[int] = Counter()
+    for row in units:
+        # A sentence with a number in it is no row, but a row may hold several words.
+        found = len(row) - row.count(None)
+        weights[len(row)] += found if grid.separator or 3 * found >= len(row) else 0
+    if not weights.total():
+        raise NoReadings(grid.name)
+    width = weights.most_common(1)[0][0]
+    rows = [
+        (row, cells) for row, (_, cells) in zip(units, grid.sample, strict=True) if row.count(None) < width == len(row)
+    ]
+    # Title rows that a spreadsheet padded to the table's width hold fewer numbers than its rows.
+    most = max(width - row.count(None) for row, _ in rows)
+    rows = [(row, cells) for row, cells in rows if 2 * (width - row.count(None)) >= most]
+    numeric = {}
+    for column in range(width):
+        found_units = [row[column] for row, _ in rows if row[column] is not None]
+        texts = sum(row[column] is None and not is_missing(cells[column]) for row, cells in rows)
+        if len(found_units) > texts:
+            numeric[column] = Counter(found_units).most_common(1)[0][0] or ""
+    if not numeric:
+        raise NoReadings(grid.name)
+    return width, numeric
+
+
+def _scan(grid: Grid, width: int, numeric: dict[int, str], decimal: str) -> tuple[NDArray[np.uint8], Floats]:
+    lines, separator = grid.lines, grid.separator
+    kinds, values = np.zeros(len(lines), np.uint8), np.full((len(lines), len(numeric)), np.nan)
+    widths = [line.count(separator) + 1 for line in lines] if separator else [len(line.split()) for line in lines]
+    odd = (np.array(widths) != width) | np.array([line.startswith(("# ", "//")) for line in lines])
+    regular = np.flatnonzero(~odd)
+    # The header makes the first block odd, so blocks start small.
+    blocks = np.split(
+        regular, [n for n in (1, 2, 4, 16, 64) if n < len(regular)] + [*range(BLOCK, len(regular), BLOCK)]
+    )
+    for block in filter(len, blocks):
+        texts = [lines[at] for at in block.tolist()]
+        if decimal == ",":
+            texts = [text.replace(".", "x").replace(",", ".") for text in texts]
+        try:
+            found = np.loadtxt(texts, delimiter=separator, usecols=list(numeric), comments=None, ndmin=2)
+            values[block] = np.where(np.isinf(found), np.nan, found)
+        except ValueError:
+            odd[block] = True
+    for at in np.flatnonzero(odd).tolist():
+        kinds[at], values[at] = _read_line(lines[at], separator, width, numeric, decimal)
+    return kinds, values
+
+
+def _read_line(
+    line: str, separator: str | None, width: int, numeric: dict[int, str], decimal: str
+) -> tuple[Line, list[float] | float]:
+    cells = line.split(separator)
+    if line.startswith(("# ", "//")):
+        return Line.TEXT, np.nan
+    if len(cells) <= next(reversed(numeric)) or any(map(is_number, cells[width:])):
+        return Line.TORN if 2 * sum(map(is_number, cells)) > len(cells) else Line.TEXT, np.nan
+    row = [_value(cells[column], decimal, unit) for column, unit in numeric.items()]
+    faults, empty = row.count(np.inf), sum(not cells[column].strip() for column in numeric)
+    if empty == len(row) or faults > sum(abs(value) < np.inf for value in row):
+        return Line.TEXT, np.nan
+    return Line.SOILED if faults else Line.ROW, row
+
+
+def _value(cell: str, decimal: str, unit: str) -> float:
+    if decimal == "." and "_" not in cell:
+        try:
+            return value if abs(value := float(cell)) < np.inf else np.nan
+        except ValueError:
+            pass
+    found = number(cell, decimal, unit)
+    return np.inf if found is None else found
+
+
+def _first_row(grid: Grid, kinds: NDArray[np.uint8], width: int, numeric: list[int]) -> int:
+    rows = np.flatnonzero(kinds == Line.ROW)
+    if not len(rows):
+        rows = np.flatnonzero(kinds == Line.SOILED)
+    if not len(rows):
+        raise NoReadings(grid.name)
+    start = int(rows[0])
+    if find_header(grid, start, width, numeric).line is None:
+        for at in rows[1 : min(STALE_ROWS, len(rows) // 4) + 1].tolist():
+            if kinds[at - 1] == Line.TEXT and is_header(grid, at - 1, width, numeric):
+                return at
+    if _counts_columns(grid.lines[start].split(grid.separator), numeric) and len(rows) > 1:
+        return start + 1
+    while start and kinds[start - 1] in (Line.SOILED, Line.TORN) and not is_header(grid, start - 1, width, numeric):
+        start -= 1
+    return start
+
+
+def _counts_columns(cells: list[str], numeric: list[int]) -> bool:
+    """As pandas names columns that have no names: 0, 1, 2..."""
+    found = [cell for column in numeric if (cell := cells[column].strip())]
+    return len(found) > 3 and found == [str(n) for n in range(len(found))]
+
+
+def _drop_summaries(grid: Grid, kinds: NDArray[np.uint8], start: int) -> None:
+    """Totals and means under the table. `average` may also be a label, but then it has rows of its own above."""
+    rows = start + np.flatnonzero(kinds[start:] <= Line.SOILED)
+    for count, at in enumerate(rows[:-9:-1].tolist(), 1):
+        word = next((cell for cell in grid.lines[at].split(grid.separator) if cell.strip() and not is_number(cell)), "")
+        if not _SUMMARY.fullmatch(word) or any(word in grid.lines[row] for row in rows[:-count].tolist()):
+            return
+        kinds[at] = Line.TEXT

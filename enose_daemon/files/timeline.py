@@ -1,0 +1,121 @@
+"""The time of each row of a table, and where that time starts again."""
+
+from dataclasses import replace
+from datetime import UTC
+
+import numpy as np
+
+from enose_daemon.features import Floats
+from enose_daemon.files.columns import Columns, title
+from enose_daemon.files.limits import FileError, shown
+from enose_daemon.files.numerals import words
+from enose_daemon.files.options import ReadOptions
+from enose_daemon.files.table import Table
+from enose_daemon.files.times import DAY, Moments, moments
+
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+_SPELLINGS = {
+    **dict.fromkeys(("sec", "secs", "second", "seconds", "detik"), "s"),
+    **dict.fromkeys(("msec", "millis", "millisecond", "milliseconds"), "ms"),
+    **dict.fromkeys(("μs", "micros"), "us"),
+    **dict.fromkeys(("minute", "minutes"), "min"),
+    **dict.fromkeys(("hour", "hours"), "h"),
+} | {unit: unit for unit in SECONDS}
+# A spreadsheet counts days from the end of 1899; this is 1 January 1970.
+SERIAL_EPOCH = 25569
+
+
+def dates(table: Table, columns: Columns, options: ReadOptions) -> Moments | None:
+    """The date and time of each row, from one column or from two."""
+    if "date" not in columns.roles:
+        return None
+    cells = table.texts(columns.roles["date"])
+    if "clock" in columns.roles:
+        clocks = table.texts(columns.roles["clock"])
+        cells = [f"{date} {clock}" for date, clock in zip(cells, clocks, strict=True)]
+    return _checked(table, moments(cells, options.date_order), cells, columns.remarks)
+
+
+def times(table: Table, columns: Columns, options: ReadOptions, dated: Moments | None) -> Moments:
+    column, remarks = columns.roles.get("time"), columns.remarks
+    if column is not None and column not in table.numeric:
+        if dated and column in (columns.roles["date"], columns.roles.get("clock")):
+            return dated
+        cells = table.texts(column)
+        return _checked(table, moments(cells, options.date_order), cells, remarks)
+    if column is not None:
+        values = table.numbers([column])[:, 0]
+        values[np.isinf(values)] = np.nan
+        steps = np.abs(np.diff(values[~np.isnan(values)]))
+        step = float(np.median(steps[steps > 0])) if steps.any() else 0.0
+        # A column that counts the rows gives way to a rate.
+        if not (options.rate and step == 1 and not _unit(table, column, options)):
+            return _scaled(table, column, values, step, options, remarks)
+    if options.rate is None:
+        remarks.append("no time column: taken as one recording at 1 row a second (see --rate and --layout)")
+    return Moments(np.arange(len(table.rows)) / (options.rate or 1.0))
+
+
+def restarts(table: Table, column: int | None, seconds: Floats, known: set[int]) -> set[int]:
+    """The rows at which time starts again, apart from those where a new run is `known` to start."""
+    steps = np.diff(seconds)
+    jitter = 3 * np.median(steps[steps > 0]) if np.any(steps > 0) else 0.0
+    found, start = set(), 0
+    for row in sorted(known.union((np.flatnonzero(steps < -jitter) + 1).tolist())):
+        if row not in known and seconds[row] > seconds[start] + max(jitter, (seconds[row - 1] - seconds[start]) / 10):
+            raise FileError(
+                f"{table.where(row)}: the time goes back to {shown(table.cell(row, column or 0))}. "
+                "Mend or sort the rows, or give --time-column none with --rate."
+            )
+        found.add(start := row)
+    return found
+
+
+def even_out(seconds: Floats) -> Floats:
+    """From 0, to the microsecond. Rows that share a stamp, as from a coarse clock, are spread to the next one."""
+    seconds = np.maximum.accumulate(seconds - seconds[0])
+    first = np.flatnonzero(np.diff(seconds, prepend=-1.0) > 0)
+    if 1 < len(first) < len(seconds):
+        pace = np.median(np.diff(seconds[first]) / np.diff(first))
+        rows, stamps = (
+            np.append(first, len(seconds)),
+            np.append(seconds[first], seconds[-1] + pace * (len(seconds) - first[-1])),
+        )
+        seconds = np.interp(np.arange(len(seconds)), rows, stamps)
+    return np.round(seconds, 6)
+
+
+def _unit(table: Table, column: int, options: ReadOptions) -> str | None:
+    said = [table.header.units[column].casefold(), table.numeric[column], *words(table.header.names[column])]
+    return options.time_unit or next((_SPELLINGS[word] for word in said if word in _SPELLINGS), None)
+
+
+def _scaled(
+    table: Table, column: int, values: Floats, step: float, options: ReadOptions, remarks: list[str]
+) -> Moments:
+    unit, size = _unit(table, column, options), float(np.fmax.reduce(values))
+    for each in [unit] if unit else ["s", "ms", "us", "ns"]:
+        # Unix time from 2001 to 2096.
+        if np.fmin.reduce(values) * SECONDS[each] > 1e9 and size * SECONDS[each] < 4e9:
+            return Moments(values * SECONDS[each], dated=True, zone=UTC)
+    if unit is None and 36526 < size < 73050 and step < 0.001:
+        return Moments(np.round((values - SERIAL_EPOCH) * DAY, 3), dated=True)
+    if unit is None:
+        # No nose is read less often than once a minute, and boards count in whole milliseconds.
+        unit = "us" if step > 20_000 else "ms" if step >= 20 and step not in (30, 60) else "s"
+        remarks.append(f"time from {title(table, column)}, taken as {unit} (see --time-unit)")
+    return Moments(values * SECONDS[unit])
+
+
+def _checked(table: Table, found: Moments, cells: list[str], remarks: list[str]) -> Moments:
+    if found.doubt is None:
+        return found
+    known = found.seconds[~np.isnan(found.seconds)]
+    if len(known) and np.ptp(known // DAY) == 0:
+        remarks.append(f"no date is kept: {shown(found.doubt)} reads in two ways (see --date-order)")
+        return replace(found, dated=False)
+    row = next((row for row, cell in enumerate(cells) if found.doubt in cell), 0)
+    raise FileError(
+        f"{table.where(row)}: the order of day and month in {shown(found.doubt)} is unclear. "
+        "Give it: --date-order dmy, mdy or ymd."
+    )
