@@ -97,9 +97,9 @@ def test_without_transfer_runs_or_a_tie_the_source_classifier_is_ridge_regressio
         ({"t_t": np.zeros((4, 4))}, "paired row by row"),
         ({"t_s": np.zeros((5, 3)), "t_t": np.zeros((5, 3))}, "the 4 features"),
         ({"t_t": np.full((5, 4), np.inf)}, "t_t holds a number that is not finite"),
-        ({"lambdas": (1, 1, 1)}, "five weights"),
-        ({"lambdas": (1, 1, -1, 1, 1)}, "none negative"),
-        ({"lambdas": (1, 1, np.nan, 1, 1)}, "not finite"),
+        ({"lambdas": (1, 1, 1)}, "λ, λ1, λ2, λ3, λ4"),
+        ({"lambdas": (1, 1, -1, 1, 1)}, "each from 0"),
+        ({"lambdas": (1, 1, np.nan, 1, 1)}, "each from 0"),
     ],
 )
 def test_bad_input_is_named(change, message):
