@@ -10,9 +10,11 @@ from enose_daemon.features.recording import Floats
 
 # Longer recordings are thinned to about this many points, which also quietens them.
 POINTS = 300
-# A change is measured between the means of this share of the recording, before and after a point.
-SPAN = 0.02
-# A response changes the sensors by this many times what noise would.
+# A change is measured between the means of this share of the recording, before and after a point. A slow or
+# weak response takes the longer ones, until its edge is CLEAR times what noise would give.
+SPANS = (0.02, 0.04, 0.08)
+CLEAR = 15.0
+# A response moves some sensor by this many times its noise.
 EVIDENT = 5.0
 # Recovery is under way once the response has fallen by this share of its peak.
 FALLEN = 0.3
@@ -32,17 +34,18 @@ def find_exposure(readings: Floats) -> Exposure | None:
     curves = _curves(readings, size)
     if len(curves) < 8 or not curves.shape[1]:
         return None
-    span = max(2, round(SPAN * len(curves)))
     noise = _noise(curves)
     curves = _smoothed(curves, 5 if len(curves) >= 40 else 3)
-    change = _change(curves, span)
-    # Each sensor is measured against its own usual unrest, which is more than its noise if it wanders.
-    unrest = np.maximum(1.48 * median(np.abs(change - median(change))), noise * np.sqrt(2 / span))
-    if np.max(np.abs(curves - median(curves)) / noise) < EVIDENT and np.max(np.abs(change) / unrest) < EVIDENT:
+    if np.max(np.abs(curves - median(curves)) / noise) < EVIDENT:
         return None
-    sharpness = np.linalg.norm(change / unrest, axis=1)
-    steepest = int(np.argmax(sharpness >= sharpness.max() / 2))
-    steepest += int(np.argmax(sharpness[steepest : steepest + 2 * span]))
+    for share in SPANS:
+        span = max(2, round(share * len(curves)))
+        change, error = _change(curves, span), noise * np.sqrt(2 / span)
+        if np.max(np.abs(change) / error) > CLEAR:
+            break
+    # Each sensor is measured against its own usual unrest, which is more than its noise if it wanders.
+    unrest = np.maximum(1.48 * median(np.abs(change - median(change))), error)
+    steepest = _first_edge(change / unrest, span)
     start = _onset(curves, change[steepest] / unrest**2, steepest, span)
     stop, repeats = _recovery(curves, noise, start, steepest + span)
     return Exposure(start * size, len(readings) if stop == len(curves) else stop * size, repeats)
@@ -57,8 +60,10 @@ def _curves(readings: Floats, size: int) -> Floats:
     for sensor in np.flatnonzero(np.isnan(points).any(axis=0)):
         known = np.flatnonzero(~np.isnan(points[:, sensor]))
         points[:, sensor] = np.interp(np.arange(count), known, points[known, sensor])
-    positive = np.all(points > 0, axis=0)
-    return np.where(positive, np.log(np.where(positive, points, 1.0)), points / np.max(np.abs(points), axis=0))
+    # A few zeros among positive readings are dropouts.
+    positive = np.mean(points > 0, axis=0) > 0.95
+    least = np.min(np.where(points > 0, points, np.inf), axis=0)
+    return np.asarray(np.where(positive, np.log(np.maximum(points, least)), points / np.max(np.abs(points), axis=0)))
 
 
 def _noise(curves: Floats) -> Floats:
@@ -79,6 +84,14 @@ def _change(curves: Floats, span: int) -> Floats:
     """At each point, the mean of `span` points from it less the mean of as many before it."""
     sums = np.cumsum(np.pad(curves, ((span + 1, span - 1), (0, 0)), mode="edge"), axis=0)
     return (sums[2 * span :] - 2 * sums[span:-span] + sums[: -2 * span]) / span
+
+
+def _first_edge(change: Floats, span: int) -> int:
+    """The sharpest edge, unless it repeats an earlier response or is the recovery from one."""
+    sharpest = change[np.argmax(np.linalg.norm(change, axis=1))]
+    share = change @ sharpest / (sharpest @ sharpest)
+    first = int(np.argmax((share > 0.6) | (share < -0.3)))
+    return first + int(np.argmax(share[first : first + 2 * span] * np.sign(share[first])))
 
 
 def _onset(curves: Floats, direction: Floats, steepest: int, span: int) -> int:

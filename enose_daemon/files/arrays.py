@@ -65,7 +65,8 @@ def harmonised(runs: list[ImportedRun], options: ReadOptions) -> list[ImportedRu
             arrays[keys].append((place, run.recording))
     runs = list(runs)
     for members in arrays.values():
-        sensors, remarks = members[0][1].sensors, ()
+        sensors = members[0][1].sensors
+        remarks: tuple[str, ...] = ()
         order = [_key(sensor) for sensor in sensors]
         if options.kind is None and options.full_scale is None and _rest_at_zero([part for _, part in members]):
             sensors = tuple(sensor if sensor.unit else replace(sensor, kind="signal") for sensor in sensors)

@@ -8,10 +8,10 @@ import numpy as np
 from enose_daemon.features import Floats
 from enose_daemon.files.grid import spread
 from enose_daemon.files.limits import FileError, shown
-from enose_daemon.files.numerals import is_missing, plain, words
+from enose_daemon.files.numerals import plain, words
 from enose_daemon.files.options import ReadOptions, flag
 from enose_daemon.files.table import Table
-from enose_daemon.files.times import has_clock, has_date, is_moment
+from enose_daemon.files.times import Moments, from_number, has_clock, has_date, is_moment
 
 _TIME = (
     "t|time|times|timestamp|stamp|datetime|date|clock|elapsed|relative|rel|epoch|unix|utc|local|uptime|pc|host|system"
@@ -20,7 +20,7 @@ _TIME = (
 )
 # A name is matched whole, as its words joined by spaces. The first role that fits is taken.
 NAMES = {
-    "time": rf"(?!(?:s|in|at|min|pc)$)(?:(?:{_TIME}) ?)+|x value",
+    "time": rf"(?!(?:s|in|at|min|pc)$)(?:{_TIME})(?: (?:{_TIME}))*|x value",
     "phase": r"(?:\w+ )?(?:phase|fase|stage|state|step|mode|status|event|marker|valve|pump|阶段)(?: name| id)?",
     "label": r"(?:\w+ )?(?:labels?|class|classes|category|target|kelas|classe|clase|klasse|标签|类别)(?: name| id)?",
     "smell": r"(?:sample |gas )?(?:gas|odou?r|smell|aroma|analyte|substance|type|name|quality|sample|y)",
@@ -44,7 +44,9 @@ EVIDENT_ROWS = 6
 
 @dataclass
 class Columns:
-    """Places from 0. `roles` holds time, date, phase, label, group, run, note, purpose and excluded, where found."""
+    """Places from 0. `roles` holds those that were found of time, phase, label, group, run, note, purpose, excluded;
+    date and clock (which may be the time's column too); and count, if the time is a mere count of the rows.
+    """
 
     roles: dict[str, int] = field(default_factory=dict)
     sensors: list[int] = field(default_factory=list)
@@ -81,16 +83,15 @@ def assign(table: Table, options: ReadOptions) -> Columns:
     return found
 
 
-def sampled(table: Table, column: int) -> list[str]:
-    return [cell for cell in table.texts(column, spread(len(table.rows))) if not is_missing(cell)]
+def numbered_dates(table: Table, column: int) -> Moments | None:
+    return from_number(table.numbers([column])[:, 0], "date" in table.header.names[column].casefold())
 
 
-def steady(values: Floats) -> bool:
+def _steady(steps: Floats) -> bool:
     """Whether a column counts or keeps time: it rises in nearly equal steps, but for some pauses and restarts."""
-    steps = np.diff(values[np.isfinite(values)])
     if len(steps) < EVIDENT_ROWS - 1 or (usual := np.median(steps)) <= 0:
         return False
-    return bool(np.mean(np.abs(steps - usual) <= 0.3 * usual) >= 0.85)
+    return bool(np.count_nonzero(np.abs(steps - usual) <= 0.3 * usual) >= 0.85 * len(steps))
 
 
 def _role(table: Table, column: int) -> str:
@@ -98,7 +99,7 @@ def _role(table: Table, column: int) -> str:
     key = " ".join(words(name))
     role = next((role for role, pattern in _NAMES.items() if len(key) < 80 and pattern.fullmatch(key)), None)
     if not numeric:
-        cells = sampled(table, column)
+        cells = table.sampled(column)
         if 2 * sum(map(is_moment, cells[:9])) > len(cells[:9]):
             return "time"
         # A named column with nothing in it is a dead sensor: leaving it out would make this another array.
@@ -112,29 +113,38 @@ def _role(table: Table, column: int) -> str:
         known = values[np.isfinite(values)]
         if not name and 2 * len(known) < len(values):
             return "notes"
+        steady = _steady(np.diff(known))
         # `gas` and `state` name a sensor as often as a class or a phase, but these are small whole numbers.
-        if role and np.all((known == np.rint(known)) & (np.abs(known) < 100)) and not steady(values):
+        if role and np.all((known == np.rint(known)) & (np.abs(known) < 100)) and not steady:
             return role
-        if not re.search(r"\d", name) and steady(values) and len(table.numeric) > 1 and role != "phase":
+        if steady and not re.search(r"\d", name) and len(table.numeric) > 1 and role != "phase":
             return "rising"
     return "sensor"
 
 
 def _find_time(table: Table, guesses: dict[int, str], roles: dict[str, int]) -> None:
     written = [column for column, guess in guesses.items() if guess == "time" and column not in table.numeric]
-    cells = {column: next(filter(is_moment, sampled(table, column)), "") for column in written}
+    cells = {column: next(filter(is_moment, table.sampled(column)), "") for column in written}
     dates = [column for column in written if has_date(cells[column])]
     # A time in a few cells only is a note.
-    clocks = [c for c in written if 2 * sum(map(has_clock, sampled(table, c))) > len(spread(len(table.rows)))]
+    clocks = [c for c in written if 2 * sum(map(has_clock, table.sampled(c))) > len(spread(len(table.rows)))]
     named = [column for column, guess in guesses.items() if guess == "time" and column in table.numeric]
     rising = [column for column, guess in guesses.items() if guess == "rising"]
+    # Beside a column of clock times, a numbered date is only the day.
+    advancing = [
+        c for c in named if _advances(_steps(table, c)) and not (clocks and words(title(table, c)) == ["date"])
+    ]
     # Among columns without a telling name, a row count is the last choice.
-    rising.sort(key=lambda column: bool(np.nanmedian(np.diff(table.numbers([column])[:, 0])) == 1))
-    if candidates := [column for column in named if _advances(table.numbers([column])[:, 0])] + clocks + rising:
+    counts = [column for column in rising if np.median(_steps(table, column)) == 1]
+    rising.sort(key=counts.__contains__)
+    if candidates := advancing + clocks + rising:
         roles["time"] = candidates[0]
+        if candidates[0] in counts:
+            roles["count"] = candidates[0]
+    dates += [column for column in named if numbered_dates(table, column)]
     if dates:
         roles["date"] = dates[0]
-        if roles.get("time") != dates[0] and clocks and dates[0] not in clocks:
+        if clocks and dates[0] in written and dates[0] not in clocks:
             roles["clock"] = clocks[0]
     if rising and table.header.line is None:
         # Before the time, a logger prints the states of its pump and valves.
@@ -143,11 +153,15 @@ def _find_time(table: Table, guesses: dict[int, str], roles: dict[str, int]) -> 
                 guesses[column] = "switch"
 
 
-def _advances(values: Floats) -> bool:
+def _steps(table: Table, column: int) -> Floats:
+    values = table.numbers([column])[:, 0]
+    return np.diff(values[np.isfinite(values)])
+
+
+def _advances(steps: Floats) -> bool:
     """Nearly always one way: `t` is also a name for the temperature."""
-    steps = np.diff(values[np.isfinite(values)])
     up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return bool(up >= 4 * down and 100 * up >= len(steps) and up + (not len(steps))) or down == len(steps)
+    return bool(down == len(steps) or (up >= 4 * down and 1000 * up >= len(steps)))
 
 
 def _column(table: Table, text: str, option: str) -> int:

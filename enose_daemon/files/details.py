@@ -14,9 +14,14 @@ from enose_daemon.files.table import Table
 PURPOSES = ("sample", "training", "reference")
 
 
+# As pandas, R and spreadsheets write a missing value. `none` is left alone: it may be a class.
+_NO_LABEL = re.compile(r"nan|NaN|NA|[Nn]/[Aa]|NULL|#[A-Z/0]+[!?]?")
+_WHOLE = re.compile(r"-?[0-9]{1,5}\.0+|-?[0-9](\.[0-9]+)?[eE]\+0[0-4]")
+
+
 def details(table: Table, columns: Columns) -> dict[str, list[str]]:
     """The cells of each of these columns that the table has."""
-    found = {}
+    found: dict[str, list[str]] = {}
     for role in "label", "group", "run", "note", "purpose", "excluded":
         if role in columns.roles:
             cells = table.texts(columns.roles[role])
@@ -30,7 +35,9 @@ def spellings(cells: Iterable[str], remarks: list[str]) -> dict[str, str]:
     usual: dict[str, str] = {}
     found = {}
     for cell, _ in Counter(cells).most_common():
-        text = re.sub(r"^(-?[0-9]+)\.0+$", r"\1", unicodedata.normalize("NFC", unmarked(cell)))
+        text = "" if _NO_LABEL.fullmatch(cell) else unicodedata.normalize("NFC", unmarked(cell))
+        if _WHOLE.fullmatch(text):
+            text = f"{float(text):g}"
         found[cell] = usual.setdefault(plain(text).casefold().rstrip("."), text)
         if found[cell] != text:
             remarks.append(f"{shown(text)} is taken as {shown(found[cell])}")

@@ -4,7 +4,8 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import chain, count
+from functools import lru_cache
+from itertools import chain
 from zipfile import ZipFile
 
 import numpy as np
@@ -39,7 +40,7 @@ def write_folder(runs: Iterable[ImportedRun], into: ZipFile) -> None:
     """Writes one run at a time. `into` may be over a stream that cannot seek; the caller closes it."""
     arrays: dict[tuple[Sensor, ...], str] = {}
     index = []
-    for number, run in zip(count(1), runs):
+    for number, run in enumerate(runs, 1):
         if run.sensors not in arrays:
             arrays[run.sensors] = f"sensors-{len(arrays) + 1}.csv" if arrays else "sensors.csv"
             described = [(sensor.name, sensor.kind, sensor.unit, sensor.full_scale) for sensor in run.sensors]
@@ -48,7 +49,8 @@ def write_folder(runs: Iterable[ImportedRun], into: ZipFile) -> None:
         if run.recording is not None:
             _write(into, name, _frames(run.recording))
         elif run.features is not None:
-            _write(into, name, csv_lines(feature_names(run.sensors, run.features_per_sensor), [run.features.tolist()]))
+            row = ",".join(map(repr, run.features.tolist())).replace("inf", _INFINITY)
+            _write(into, name, [_features_header(run.sensors, run.features_per_sensor), row, "\r\n"])
         else:
             raise ValueError(f"{run.source} has neither a recording nor features")
         each = run.features_per_sensor if run.recording is None else None
@@ -64,6 +66,11 @@ def unmarked(cell: str) -> str:
 
 def frames_header(sensors: tuple[Sensor, ...]) -> str:
     return next(csv_lines(["t_s", "phase", *(sensor.name for sensor in sensors)], []))
+
+
+@lru_cache(maxsize=4)
+def _features_header(sensors: tuple[Sensor, ...], features_per_sensor: int) -> str:
+    return next(csv_lines(feature_names(sensors, features_per_sensor), []))
 
 
 def _cell(value: object) -> object:

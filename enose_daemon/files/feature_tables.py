@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from enose_daemon.features import Floats
-from enose_daemon.files import timeline
 from enose_daemon.files.arrays import described, names_of
 from enose_daemon.files.columns import Columns, title
 from enose_daemon.files.details import details, excluded, purpose
@@ -14,10 +13,13 @@ from enose_daemon.files.limits import FileError, shown
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
 from enose_daemon.files.table import Table, torn_error
+from enose_daemon.files.times import Moments
 from firmware_protocol import MAX_SENSORS, Sensor
 
 
-def read_features(source: str, table: Table, columns: Columns, options: ReadOptions) -> list[ImportedRun]:
+def read_features(
+    source: str, table: Table, columns: Columns, dated: Moments | None, options: ReadOptions
+) -> list[ImportedRun]:
     # Here a line is a whole run, so none is skipped for a fault.
     if len(table.torn):
         raise torn_error(table.grid, table.torn[0], len(table.header.names))
@@ -33,7 +35,7 @@ def read_features(source: str, table: Table, columns: Columns, options: ReadOpti
     remarks += [f"skipped: line {grid.numbers[at]}, {shown(grid.shown(at))}" for at in skipped[:10]]
     remarks += [f"skipped: {len(skipped) - 10} more lines without numbers"] * (len(skipped) > 10)
     sensors, each = feature_sensors(grid.name, names_of(table, columns.sensors), values, options, remarks)
-    about, dated = details(table, columns), timeline.dates(table, columns, options)
+    about = details(table, columns)
     blank, said = [""] * len(values), tuple(remarks)
     labels, groups, purposes, notes, exclusions = (
         about.get(role, blank) for role in ("label", "group", "purpose", "note", "excluded")
@@ -47,7 +49,7 @@ def read_features(source: str, table: Table, columns: Columns, options: ReadOpti
             label=labels[row] or None,
             group=groups[row] or None,
             purpose=purpose(table.where(row), purposes[row]) if purposes[row] else None,
-            measured_at=dated and dated.at(row),
+            measured_at=dated.at(row) if dated else None,
             note=unmarked(notes[row]),
             excluded=bool(exclusions[row]) and excluded(table.where(row), exclusions[row]),
             remarks=said,

@@ -1,9 +1,6 @@
 """Recording folders: runs.csv lists the runs, sensors.csv the sensors, and each run has a file of its own."""
 
-import csv
-import io
 import posixpath
-import re
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,20 +12,19 @@ import numpy as np
 
 from enose_daemon.features import Floats, Recording
 from enose_daemon.files.details import excluded, purpose, spellings
-from enose_daemon.files.export import FORMAT, frames_header, unmarked
+from enose_daemon.files.export import FORMAT, frames_header
 from enose_daemon.files.formats import read_file
-from enose_daemon.files.grid import SEPARATORS, lines_of
-from enose_daemon.files.limits import MAX_FILES, MAX_TOTAL_BYTES, FileError, check_size, shown
-from enose_daemon.files.numerals import is_missing, number, words
+from enose_daemon.files.grid import lines_of
+from enose_daemon.files.limits import FileError, shown
+from enose_daemon.files.lists import Row, header_with, read_list
+from enose_daemon.files.numerals import words
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
 from enose_daemon.files.sources import File, listed
-from enose_daemon.files.times import moments
 from firmware_protocol import MAX_SENSORS, Kind, Phase, Sensor
 
 INDEX = "runs.csv"
 _PHASES = {phase.name.lower(): float(phase) for phase in Phase}
-Record = tuple[str, dict[str, str]]  # where a row stands, and its cells by column
 
 
 @dataclass(frozen=True)
@@ -53,25 +49,32 @@ class RecordingFolder:
         self._index, self._options = index, options
         self._files = {_key(file.name): file for file in files} | {file.name: file for file in files}
         self._remarks: list[str] = []
-        records = _records(index, "file", options)
-        if not records:
+        if not (rows := read_list(index, "file", options)):
             raise FileError(f"{index.name} lists no runs.")
-        cells = [row.get("label", "") for _, row in records]
         # Labels that were exported are exact; those that were typed may differ in letter case.
-        labels = {} if "format" in records[0][1] else spellings(cells, self._remarks)
-        self.entries = tuple(self._entry(where, row, labels) for where, row in records)
-        check_size(index.name, sum(self._file(entry.file).size for entry in self.entries), MAX_TOTAL_BYTES)
+        labels = (
+            {} if "format" in rows[0].cells else spellings((row.cells.get("label", "") for row in rows), self._remarks)
+        )
+        self.entries = tuple(self._entry(row, labels) for row in rows)
+        listed_files = {self.file(entry.file).name for entry in self.entries}
+        others = [
+            file.name for file in files if file.name not in listed_files and file.path.parent != index.path.parent
+        ]
+        if others:
+            self._remarks.append(
+                f"not in {INDEX}, so left out: {others[0]}" + f" and {len(others) - 1} more" * (len(others) > 1)
+            )
         names = dict.fromkeys(entry.sensors_file for entry in self.entries)
         self._arrays = {name: self._array(name) for name in names}
         self.sensors = self._arrays[self.entries[0].sensors_file] or self.run(self.entries[0]).sensors
 
     def read(self, entry: Entry) -> Recording:
         if (recording := self.run(entry).recording) is None:
-            raise FileError(f"{self._file(entry.file).name} holds features, not curves.")
+            raise FileError(f"{self.file(entry.file).name} holds features, not curves.")
         return recording
 
     def run(self, entry: Entry) -> ImportedRun:
-        file, sensors = self._file(entry.file), self._arrays[entry.sensors_file]
+        file, sensors = self.file(entry.file), self._arrays[entry.sensors_file]
         if entry.features_per_sensor:
             features = _features(file, len(sensors) * entry.features_per_sensor, self._options)
             run = ImportedRun(file.name, sensors, None, features, entry.features_per_sensor)
@@ -98,27 +101,27 @@ class RecordingFolder:
         path = posixpath.join(posixpath.dirname(self._index.name), name)
         return self._files.get(path) or self._files.get(_key(path))
 
-    def _file(self, name: str, where: str | None = None) -> File:
+    def file(self, name: str, where: str | None = None) -> File:
         if (file := self._find(name)) is None:
             raise FileError(
                 f"{where or self._index.name}: {shown(name)} is not in this folder. Mend or remove the row."
             )
         return file
 
-    def _entry(self, where: str, row: dict[str, str], labels: dict[str, str]) -> Entry:
-        if (number(row.get("format") or "1") or 0) > FORMAT:
-            raise FileError(f"{where}: format {shown(row['format'])} is from a newer enose. Upgrade this one.")
-        self._file(unmarked(row["file"]), where)
-        label, each = row.get("label", ""), _positive(where, row, "features per sensor")
+    def _entry(self, row: Row, labels: dict[str, str]) -> Entry:
+        if (row.positive("format") or FORMAT) > FORMAT:
+            raise FileError(f"{row.where}: format {shown(row.text('format'))} is from a newer enose. Upgrade this one.")
+        self.file(row.text("file"), row.where)
+        each = row.positive("features_per_sensor")
         return Entry(
-            unmarked(row["file"]),
-            labels.get(label, unmarked(label)) or None,
-            unmarked(row.get("group", "")) or None,
-            purpose(where, row.get("purpose", "")),
-            _date(where, row.get("measured at", ""), self._options),
-            unmarked(row.get("note", "")),
-            excluded(where, row.get("excluded", "")),
-            row.get("sensors") or "sensors.csv",
+            row.text("file"),
+            labels.get(row.cells.get("label", ""), row.text("label")) or None,
+            row.text("group") or None,
+            purpose(row.where, row.text("purpose")),
+            row.date("measured_at"),
+            row.text("note"),
+            excluded(row.where, row.text("excluded")),
+            row.text("sensors") or "sensors.csv",
             None if each is None else int(each),
         )
 
@@ -126,8 +129,8 @@ class RecordingFolder:
         """Empty for a list of files that has no sensors.csv: each file's columns are then its sensors."""
         if name == "sensors.csv" and self._find(name) is None:
             return ()
-        file = self._file(name)
-        sensors = tuple(_sensor(where, row) for where, row in _records(file, "name", self._options))
+        file = self.file(name)
+        sensors = tuple(map(_sensor, read_list(file, "name", self._options)))
         if not 0 < len(sensors) <= MAX_SENSORS:
             raise FileError(f"{file.name} lists {len(sensors)} sensors; an array has 1 to {MAX_SENSORS}.")
         return sensors
@@ -144,8 +147,8 @@ def read_folder(path: Path) -> RecordingFolder:
 
 
 def is_index(file: File, options: ReadOptions) -> bool:
-    """A feature table may be called runs.csv too, but it has no column of files. A lone file is never a folder."""
-    return file.path.name.casefold() == INDEX and bool(_header(file.text(options.encoding), "file"))
+    """A feature table may be called runs.csv too, but it has no column of files."""
+    return file.path.name.casefold() == INDEX and bool(header_with("file", file.text(options.encoding)))
 
 
 def _key(name: str) -> str:
@@ -153,70 +156,20 @@ def _key(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _header(text: str, first: str) -> re.Match[str] | None:
-    return re.search(
-        rf'(?:^|(?<=\r))(?:[^\r\n]*[{SEPARATORS}])?[ "]*{first}[ "]*(?:[{SEPARATORS}].*?)?(?=\r|$)',
-        text[:20_000],
-        re.I | re.M,
-    )
-
-
-def _records(file: File, required: str, options: ReadOptions) -> list[Record]:
-    text = file.text(options.encoding).replace("\0", "")
-    if not (header := _header(text, required)):
-        raise FileError(f"{file.name} needs a header with the column {required!r}.")
-    above = len(lines_of(file.name, text[: header.start()])) - 1
-    reader = csv.reader(
-        io.StringIO(text[header.start() :], newline=""),
-        delimiter=max(",;\t|", key=header[0].count),
-        skipinitialspace=True,
-    )
-    records = []
-    try:
-        names = [" ".join(words(name)) for name in next(reader)]
-        for cells in reader:
-            where, cells = f"{file.name}, line {above + reader.line_num}", [cell.strip() for cell in cells]
-            if any(cells[len(names) :]):
-                raise FileError(f"{where} has more cells than the header. Put text that holds a separator in quotes.")
-            if any(cells) and not cells[0].startswith(("# ", "```")):
-                records.append((where, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))))
-            if len(records) > MAX_FILES:
-                raise FileError(f"{file.name} lists more than {MAX_FILES:,} runs. Import it in parts.")
-    except csv.Error as error:
-        raise FileError(f"{file.name}, line {above + reader.line_num}: {error}. Look for an unclosed quote.") from None
-    return records
-
-
-def _sensor(where: str, row: dict[str, str]) -> Sensor:
-    if (kind := " ".join(words(row.get("kind") or "resistive"))) not in get_args(Kind):
-        raise FileError(f"{where}: the kind {shown(row['kind'])} is neither resistive nor signal.")
-    return Sensor(
-        unmarked(row["name"]), cast(Kind, kind), unmarked(row.get("unit", "")), _positive(where, row, "full scale")
-    )
-
-
-def _positive(where: str, row: dict[str, str], column: str) -> float | None:
-    if is_missing(cell := row.get(column, "")):
-        return None
-    if (value := number(cell)) is None or not 0 < value < np.inf or re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-        raise FileError(f"{where}: {column} is {shown(cell)}. Write a plain number above zero, or leave it empty.")
-    return value
-
-
-def _date(where: str, cell: str, options: ReadOptions) -> datetime | None:
-    with suppress(ValueError):
-        return datetime.fromisoformat(cell) if cell else None
-    if (found := moments([cell], options.date_order).at(0)) is None:
-        raise FileError(f"{where}: {shown(cell)} is no clear date. Write it as 2024-01-31 17:45, or give --date-order.")
-    return found
+def _sensor(row: Row) -> Sensor:
+    if (kind := " ".join(words(row.text("kind") or "resistive"))) not in get_args(Kind):
+        raise FileError(f"{row.where}: the kind {shown(row.text('kind'))} is neither resistive nor signal.")
+    if not row.text("name"):
+        raise FileError(f"{row.where}: the sensor has no name. Give it one, or remove the row.")
+    return Sensor(row.text("name"), cast(Kind, kind), row.text("unit"), row.positive("full_scale"))
 
 
 def _features(file: File, count: int, options: ReadOptions) -> Floats:
-    text = file.text(options.encoding).rstrip("\r\n")
-    values = [number(cell.strip('"')) for cell in text.rpartition("\n")[2].split(",")]
-    if len(values) != count or None in values:
-        raise FileError(f"{file.name}: its last line should be {count} features, separated by commas.")
-    return np.array(values)
+    cells = file.text(options.encoding).rstrip("\r\n").rpartition("\n")[2].split(",")
+    with suppress(ValueError):
+        if len(cells) == count:
+            return np.array([cell or "nan" for cell in cells], dtype=float)
+    raise FileError(f"{file.name}: its last line should be {count} features, separated by commas.")
 
 
 def _as_written(file: File, sensors: tuple[Sensor, ...], options: ReadOptions) -> Recording | None:

@@ -10,20 +10,25 @@ from enose_daemon.files.runs import ImportedRun
 from enose_daemon.files.times import has_date
 
 _NOT_A_SMELL = re.compile(
-    r"(day|batch|session|week|month|run|trial|bottle)[ _-]?\d+|train(ing)?|test(ing)?|val(idation)?", re.I
+    r"(day|batch|session|week|month|run|trial|bottle|data(set)?|log|raw|csv|recording|measurement|experiment)s?[ _-]?\d*"
+    r"|samples?|train(ing)?|test(ing)?|val(idation)?|",
+    re.IGNORECASE,
 )
 
 
 def labelled(files: list[tuple[PurePosixPath, list[ImportedRun]]]) -> list[ImportedRun]:
-    """Gives runs that have no label their folder's name, if the files are sorted into several folders."""
-    level = _label_level({path.parent.parts for path, _ in files})
+    """Gives runs that have no label their folder's name, if there are several or the file is named after it."""
     folders = {path.parent.parts for path, _ in files}
+    named, strays = _named_after_folder([path for path, _ in files])
+    level = _label_level(folders)
+    if len(folders) == 1 and named and _may_be_smell(files[0][0].parent.name):
+        level = len(files[0][0].parent.parts) - 1
     # The folders that every file shares say nothing.
     shared = next(
         (n for n, names in enumerate(zip(*folders, strict=False)) if len(set(names)) > 1),
         min(map(len, folders), default=0),
     )
-    strays = _strays([path for path, _ in files])
+
     found = []
     for path, runs in files:
         parts = [unicodedata.normalize("NFC", part) for part in path.parent.parts]
@@ -51,19 +56,27 @@ def _label_level(folders: set[tuple[str, ...]]) -> int | None:
     fitting = [
         (len({re.sub(r"\d+", "", name) for name in names}) > 1, level)
         for level, names in levels.items()
-        if len(names) > 1 and not all(has_date(name) or _NOT_A_SMELL.fullmatch(name) for name in names)
+        if len(names) > 1 and any(map(_may_be_smell, names))
     ]
     return max(fitting)[1] if fitting else None
 
 
-def _strays(paths: list[PurePosixPath]) -> set[PurePosixPath]:
-    """Among tea/tea1.txt to tea/tea9.txt, a tea/trial.txt may be anything; and a wrong label is worse than none."""
+def _may_be_smell(name: str) -> bool:
+    return not has_date(name) and not _NOT_A_SMELL.fullmatch(name)
+
+
+def _named_after_folder(paths: list[PurePosixPath]) -> tuple[bool, set[PurePosixPath]]:
+    """Whether some folder's files are named after it, and the odd ones out in such folders.
+
+    Among tea/tea1.txt to tea/tea9.txt, a tea/trial.txt may be anything; and a wrong label is worse than none.
+    """
     folders = defaultdict(list)
     for path in paths:
         folders[path.parent].append(path)
-    strays = set()
+    named, strays = False, set()
     for folder, members in folders.items():
         others = [path for path in members if folder.name.casefold() not in path.stem.casefold()]
         if 5 * len(others) <= len(members):
+            named = True
             strays.update(others)
-    return strays
+    return named, strays

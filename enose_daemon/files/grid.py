@@ -54,9 +54,13 @@ def check_shape(name: str, rows: int, columns: int) -> None:
         raise FileError(f"{name} is past the limit of {MAX_LINES:,} lines or {MAX_CELLS:,} cells. Import it in parts.")
 
 
+def without_codes(text: str) -> str:
+    """Terminals leave colour codes and padding in their logs."""
+    return _TERMINAL_CODES.sub("", text) if any(code in text for code in "\x1b\x00\x1a\x1f\ufeff") else text
+
+
 def lines_of(name: str, text: str) -> list[str]:
-    if any(code in text for code in "\x1b\x00\x1a\x1f\ufeff"):
-        text = _TERMINAL_CODES.sub("", text)
+    text = without_codes(text)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     check_shape(name, text.count("\n"), 1)

@@ -10,38 +10,43 @@ from enose_daemon.features import Floats
 from enose_daemon.files.details import spellings
 from enose_daemon.files.feature_tables import feature_sensors
 from enose_daemon.files.grid import check_shape, lines_of
-from enose_daemon.files.limits import FileError, shown
-from enose_daemon.files.numerals import number
+from enose_daemon.files.limits import FileError, NoReadings, shown
+from enose_daemon.files.numerals import is_number, number
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
 
+# The label, and perhaps a concentration and a query number, stand before the first pair.
+_HEAD = re.compile(r"([^\s:;,]*)(?:[;,\s]\s*([^\s:;,]+))?\s+(?:qid:\d+\s+)?(?=\d+:)")
 # A clock time has the look of a pair, so two pairs in a row are needed, or one that has a decimal point.
-_ROW = re.compile(
-    r"^[ \t]*[^\s:#]+[ \t]+(?:qid:\d+[ \t]+)?(?:[1-9]\d*:[^\s:]+[ \t]+\d+:[^\s:]+(?:\s|$)|1:-?\d+\.\d+$)", re.M
-)
+_PAIRS = re.compile(r"\d+:[^\s:]+\s+\d+:[^\s:]+(?:\s|$)|1:-?\d+\.\d+$")
 
 
 def is_libsvm(text: str) -> bool:
-    return bool(_ROW.search(text[:20_000].replace("\r", "\n")))
+    lines = text[:20_000].replace('"', "").splitlines()
+    return any((head := _HEAD.match(line := each.strip())) and _PAIRS.match(line, head.end()) for each in lines[:50])
 
 
 def read_libsvm(name: str, text: str, options: ReadOptions) -> list[ImportedRun]:
     numbers, heads, rests, remarks = [], [], [], []
-    for line_number, line in enumerate(lines_of(name, text), 1):
-        if not (parts := line.partition("#")[0].split(None, 1)):
+    for line_number, line in enumerate(lines_of(name, text.replace('"', "")), 1):
+        if not (line := line.strip().rstrip(";,")):
             continue
-        if ":" not in line and (not numbers or number(parts[0]) is None):
+        if line.startswith("#") or (":" not in line and not is_number(re.split(r"[;\s]", line)[0])):
             remarks.append(f"skipped: line {line_number}, {shown(line)}")
-            continue
-        numbers.append(line_number)
-        heads.append(parts[0].partition(";"))
-        rests.append(re.sub(r"^qid:\d+\s", "", parts[1]) if len(parts) > 1 else "")
+        elif head := _HEAD.match(line):
+            numbers.append(line_number)
+            heads.append(head.groups(""))
+            rests.append(line[head.end() :].partition("#")[0])
+        elif numbers or _PAIRS.search(line[:200]):
+            raise FileError(f"{name}, line {line_number}: {shown(line)} is no label with index:value pairs. Mend it.")
+    if not numbers:
+        raise NoReadings(name)
     values = _dense(name, rests)
     if values is None:
         values = _sparse(name, numbers, rests, remarks)
     values[np.isinf(values)] = np.nan
     sensors, each = feature_sensors(name, None, values, options, remarks)
-    labels = spellings((label for label, _, _ in heads), remarks)
+    labels = spellings((label for label, _ in heads), remarks)
     group, said = PurePosixPath(name).stem, tuple(remarks[:20])
     return [
         ImportedRun(
@@ -49,12 +54,12 @@ def read_libsvm(name: str, text: str, options: ReadOptions) -> list[ImportedRun]
             sensors,
             features=row,
             features_per_sensor=each,
-            label=labels[label],
+            label=labels[label] or None,
             group=group,
             note=concentration and f"concentration {concentration}",
             remarks=said,
         )
-        for line_number, (label, _, concentration), row in zip(numbers, heads, values, strict=True)
+        for line_number, (label, concentration), row in zip(numbers, heads, values, strict=True)
     ]
 
 
@@ -88,7 +93,7 @@ def _sparse(name: str, numbers: list[int], rests: list[str], remarks: list[str])
 
 def _pairs(where: str, rest: str) -> dict[int, float]:
     pairs: dict[int, float] = {}
-    for pair in rest.split() or [""]:
+    for pair in rest.split():
         index, _, cell = pair.partition(":")
         # A comma can only be a decimal sign here: no program groups thousands in this format.
         value = number(cell.replace(",", ".")) if cell else None

@@ -63,6 +63,17 @@ def number(cell: str, decimal: str = ".", unit: str = "") -> float | None:
     return math.nan if _MISSING.fullmatch(cell) else None
 
 
+def cell_value(cell: str, decimal: str = ".", unit: str = "") -> float:
+    """As `number`, but quick for plain cells, and fit for an array: infinity stands for None."""
+    if decimal == "." and "_" not in cell:
+        try:
+            return value if math.isfinite(value := float(cell)) else math.nan
+        except ValueError:
+            pass
+    found = number(cell, decimal, unit)
+    return math.inf if found is None else found
+
+
 def decimal_sign(name: str, cells: Iterable[tuple[int, str]], separator: str | None) -> str:
     """From the cells, with their lines, that only one sign can explain. 1,234 and 1.234 are explained by both."""
     proven: dict[str, int] = {}
@@ -74,8 +85,9 @@ def decimal_sign(name: str, cells: Iterable[tuple[int, str]], separator: str | N
                 proven[fits[0]] = proven.get(fits[0], 0) + 1
             elif fits:
                 doubtful.setdefault("," if "," in cell else ".", (line, cell))
-    if len(proven) == 1 or (proven and not doubtful):
-        return max(proven, key=proven.__getitem__)
+    usual = max(proven, key=proven.__getitem__, default=None)
+    if usual and (len(proven) == 1 or _OTHER[usual] not in doubtful):
+        return usual
     # Only a file with semicolons is likely to come from where a point groups thousands.
     if not proven and "," not in doubtful and (separator != ";" or not doubtful):
         return "."

@@ -18,23 +18,40 @@ _PAPERWORK = re.compile(
     r"(read[ _-]?me|licen[cs]e|copying|citation|changelog|authors|makefile|requirements)(\b|_).*", re.I
 )
 NO_OPTIONS = ReadOptions()
+# What a run takes beside its values.
+RUN_BYTES = 1000
+
+
+class Room:
+    """Short numbers and sparse files take far more memory than their bytes suggest."""
+
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def take(self, runs: list[ImportedRun]) -> list[ImportedRun]:
+        for run in runs:
+            values = run.features if run.recording is None else run.recording.readings
+            self._bytes += RUN_BYTES + (0 if values is None else values.nbytes)
+        check_size("The import, in memory", self._bytes, MAX_TOTAL_BYTES)
+        return runs
 
 
 def read(paths: Sequence[Path], options: ReadOptions = NO_OPTIONS) -> list[ImportedRun]:
     """The runs of recording folders first, then those of the other files; each path's files in natural order."""
     with listed(paths) as found:
         indexes, loose, skipped = _sort_out(found, options)
-        wanted = [file for file in loose + [file for _, files in indexes for file in files] if _may_hold_readings(file)]
+        folders = [RecordingFolder(index, files, options) for index, files in indexes]
+        wanted = loose + [folder.file(entry.file) for folder in folders for entry in folder.entries]
         for file in wanted:
             check_size(file.name, file.size, MAX_FILE_BYTES)
         check_size("The import", sum(file.size for file in wanted), MAX_TOTAL_BYTES)
 
-        folders = [RecordingFolder(index, files, options) for index, files in indexes]
-        runs = [folder.run(entry) for folder in folders for entry in folder.entries]
+        room = Room()
+        runs = [run for folder in folders for entry in folder.entries for run in room.take([folder.run(entry)])]
         files: list[tuple[PurePosixPath, list[ImportedRun]]] = []
         for file in loose:
             try:
-                files.append((file.path, read_file(file, options)))
+                files.append((file.path, room.take(read_file(file, options))))
             except NoReadings:
                 # Notes lie about in folders as text files. An empty table or an empty file is an export that failed.
                 if file.named or not file.size or file.path.suffix.lower() in TABLES:
@@ -57,7 +74,8 @@ def _sort_out(
     found: list[list[File]], options: ReadOptions
 ) -> tuple[list[tuple[File, list[File]]], list[File], list[str]]:
     """Each recording folder's index and files; the other files to read; and the names of those to pass over."""
-    indexes, loose, skipped = [], [], []
+    indexes: list[tuple[File, list[File]]] = []
+    loose, skipped = [], []
     for files in found:
         folders: dict[PurePosixPath, tuple[File, list[File]]] = {
             file.path.parent: (file, []) for file in files if len(files) > 1 and is_index(file, options)

@@ -94,10 +94,10 @@ def _in_folder(folder: Path) -> Iterator[File]:
                 yield File(f"{prefix}/{name}", path.stat().st_size, partial(_open_within, root, path))
 
 
-def check_archive(name: str, archive: zipfile.ZipFile) -> None:
+def check_archive(name: str, archive: zipfile.ZipFile, limit: int) -> None:
     """zipfile never unpacks more than an entry declares, so the declared sizes can be trusted."""
     size, packed = (sum(getattr(entry, key) for entry in archive.infolist()) for key in ("file_size", "compress_size"))
-    check_size(f"{name}, unpacked", size, MAX_TOTAL_BYTES)
+    check_size(f"{name}, unpacked", size, limit)
     if size > max(MAX_FILE_BYTES, MAX_EXPANSION * packed):
         raise FileError(f"{name} unpacks to over {MAX_EXPANSION} times its size, which readings never do.")
     if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()):
@@ -126,7 +126,7 @@ def _in_archive(path: Path, archives: ExitStack) -> Iterator[File]:
         archive = archives.enter_context(zipfile.ZipFile(path))
     except DAMAGED as error:
         raise FileError(f"{path.name} cannot be unpacked: {error}. Pack or copy it again.") from error
-    check_archive(path.name, archive)
+    check_archive(path.name, archive, MAX_TOTAL_BYTES)
     for entry in archive.infolist():
         name = PurePosixPath(entry.filename.replace("\\", "/"))
         if name.is_absolute() or ".." in name.parts:

@@ -4,15 +4,16 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from enose_daemon.features import Floats
-from enose_daemon.files.grid import Grid, check_shape
+from enose_daemon.files.grid import Grid, check_shape, spread
 from enose_daemon.files.header import Header, find_header, is_header
 from enose_daemon.files.limits import FileError, NoReadings, shown
-from enose_daemon.files.numerals import decimal_sign, is_missing, is_number, number, unit_of
+from enose_daemon.files.numerals import cell_value, decimal_sign, is_missing, is_number, unit_of
 
 Indices = NDArray[np.intp]
 
@@ -48,22 +49,38 @@ class Table:
     def where(self, row: int) -> str:
         return f"{self.grid.name}, line {self.grid.numbers[self.rows[row]]}"
 
+    def lines(self, places: Indices | list[int]) -> str:
+        return f"line {self.grid.numbers[places[0]]}" + f" and {len(places) - 1} more" * (len(places) > 1)
+
     def cell(self, row: int, column: int) -> str:
         return self.texts(column, slice(row, row + 1))[0]
 
-    def texts(self, column: int, rows: slice | list[int] = slice(None)) -> list[str]:
+    def texts(self, column: int, rows: slice = slice(None)) -> list[str]:
         lines, separator = self.grid.lines, self.grid.separator
         cells = (lines[at].split(separator, column + 1) for at in self.rows[rows].tolist())
         return [row[column].strip() if column < len(row) else "" for row in cells]
 
+    def sampled(self, column: int) -> list[str]:
+        """Cells from all over the column, but for the empty ones."""
+        return [row[column].strip() for row in self._sample if column < len(row) and not is_missing(row[column])]
+
     def numbers(self, columns: list[int]) -> Floats:
         """NaN where a value is missing, and infinity where a cell holds something else."""
-        places = {column: place for place, column in enumerate(self.numeric)}
-        values = self.values.take([places.get(column, 0) for column in columns], axis=1)
-        for place, column in enumerate(columns):
-            if column not in places:
-                values[:, place] = [_value(cell, self.decimal, "") for cell in self.texts(column)]
+        values = self.values.take([self._places.get(column, 0) for column in columns], axis=1)
+        if others := {place: column for place, column in enumerate(columns) if column not in self.numeric}:
+            for row, at in enumerate(self.rows.tolist()):
+                cells = self.grid.lines[at].split(self.grid.separator)
+                for place, column in others.items():
+                    values[row, place] = cell_value(cells[column], self.decimal) if column < len(cells) else np.nan
         return values
+
+    @cached_property
+    def _sample(self) -> list[list[str]]:
+        return [self.grid.lines[at].split(self.grid.separator) for at in self.rows[spread(len(self.rows))].tolist()]
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {column: place for place, column in enumerate(self.numeric)}
 
     def only(self, rows: Indices | NDArray[np.bool_]) -> "Table":
         return replace(self, rows=self.rows[rows], values=self.values[rows])
@@ -158,21 +175,11 @@ def _read_line(
         return Line.TEXT, np.nan
     if len(cells) <= next(reversed(numeric)) or any(map(is_number, cells[width:])):
         return Line.TORN if 2 * sum(map(is_number, cells)) > len(cells) else Line.TEXT, np.nan
-    row = [_value(cells[column], decimal, unit) for column, unit in numeric.items()]
-    faults, empty = row.count(np.inf), sum(not cells[column].strip() for column in numeric)
+    row = [cell_value(cells[column], decimal, unit) for column, unit in numeric.items()]
+    faults, empty = row.count(np.inf), sum(not cells[column].strip(" \t-–—") for column in numeric)
     if empty == len(row) or faults > sum(abs(value) < np.inf for value in row):
         return Line.TEXT, np.nan
     return Line.SOILED if faults else Line.ROW, row
-
-
-def _value(cell: str, decimal: str, unit: str) -> float:
-    if decimal == "." and "_" not in cell:
-        try:
-            return value if abs(value := float(cell)) < np.inf else np.nan
-        except ValueError:
-            pass
-    found = number(cell, decimal, unit)
-    return np.inf if found is None else found
 
 
 def _first_row(grid: Grid, kinds: NDArray[np.uint8], width: int, numeric: list[int]) -> int:
@@ -185,7 +192,8 @@ def _first_row(grid: Grid, kinds: NDArray[np.uint8], width: int, numeric: list[i
     if find_header(grid, start, width, numeric).line is None:
         for at in rows[1 : min(STALE_ROWS, len(rows) // 4) + 1].tolist():
             if kinds[at - 1] == Line.TEXT and is_header(grid, at - 1, width, numeric):
-                return at
+                return int(at)
+
     if _counts_columns(grid.lines[start].split(grid.separator), numeric) and len(rows) > 1:
         return start + 1
     while start and kinds[start - 1] in (Line.SOILED, Line.TORN) and not is_header(grid, start - 1, width, numeric):

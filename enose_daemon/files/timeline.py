@@ -1,19 +1,18 @@
 """The time of each row of a table, and where that time starts again."""
 
 from dataclasses import replace
-from datetime import UTC
 
 import numpy as np
 
 from enose_daemon.features import Floats
-from enose_daemon.files.columns import Columns, title
+from enose_daemon.files.columns import Columns, numbered_dates, title
 from enose_daemon.files.limits import FileError, shown
 from enose_daemon.files.numerals import words
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.table import Table
 from enose_daemon.files.times import DAY, Moments, moments
 
-SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "min": 60.0, "h": 3600.0}
 _SPELLINGS = {
     **dict.fromkeys(("sec", "secs", "second", "seconds", "detik"), "s"),
     **dict.fromkeys(("msec", "millis", "millisecond", "milliseconds"), "ms"),
@@ -21,14 +20,14 @@ _SPELLINGS = {
     **dict.fromkeys(("minute", "minutes"), "min"),
     **dict.fromkeys(("hour", "hours"), "h"),
 } | {unit: unit for unit in SECONDS}
-# A spreadsheet counts days from the end of 1899; this is 1 January 1970.
-SERIAL_EPOCH = 25569
 
 
 def dates(table: Table, columns: Columns, options: ReadOptions) -> Moments | None:
     """The date and time of each row, from one column or from two."""
     if "date" not in columns.roles:
         return None
+    if columns.roles["date"] in table.numeric:
+        return numbered_dates(table, columns.roles["date"])
     cells = table.texts(columns.roles["date"])
     if "clock" in columns.roles:
         clocks = table.texts(columns.roles["clock"])
@@ -93,13 +92,9 @@ def _unit(table: Table, column: int, options: ReadOptions) -> str | None:
 def _scaled(
     table: Table, column: int, values: Floats, step: float, options: ReadOptions, remarks: list[str]
 ) -> Moments:
-    unit, size = _unit(table, column, options), float(np.fmax.reduce(values))
-    for each in [unit] if unit else ["s", "ms", "us", "ns"]:
-        # Unix time from 2001 to 2096.
-        if np.fmin.reduce(values) * SECONDS[each] > 1e9 and size * SECONDS[each] < 4e9:
-            return Moments(values * SECONDS[each], dated=True, zone=UTC)
-    if unit is None and 36526 < size < 73050 and step < 0.001:
-        return Moments(np.round((values - SERIAL_EPOCH) * DAY, 3), dated=True)
+    unit = _unit(table, column, options)
+    if options.time_unit is None and (dated := numbered_dates(table, column)):
+        return dated
     if unit is None:
         # No nose is read less often than once a minute, and boards count in whole milliseconds.
         unit = "us" if step > 20_000 else "ms" if step >= 20 and step not in (30, 60) else "s"

@@ -1,7 +1,6 @@
 """Dates and clock times, in the spellings that loggers and spreadsheets use."""
 
 import re
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
@@ -14,7 +13,10 @@ from enose_daemon.files.numerals import plain
 
 EPOCH = datetime(1970, 1, 1)
 DAY = 86400.0
+# A spreadsheet counts days from the end of 1899; this is 1 January 1970.
+SERIAL_EPOCH = 25569
 
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+")
 _CLOCK = re.compile(
     r"(?<![\d:])T?(\d{1,3}):(\d\d?)(?::(\d\d?))?(?:[.,:](\d+))?(?: ?([AP])\.?M\.?)?"
     r"(?: ?(Z|UTC|GMT)?([-+]\d\d(?::?\d\d)?)?)",
@@ -73,10 +75,22 @@ def date_in(text: str) -> datetime | None:
     return found and moments([found[0]], None).at(0)
 
 
+def from_number(values: Floats, named_date: bool) -> Moments | None:
+    """Dates from about 2000 to 2096: as Unix time in s, ms, µs or ns, or as a spreadsheet's days."""
+    values = np.where(np.isfinite(values), values, np.nan)
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    for each in 1.0, 1e3, 1e6, 1e9:
+        if low / each > 1e9 and high / each < 4e9:
+            return Moments(values / each, dated=True, zone=UTC)
+    # A board's clock passes through the same numbers as days do, so only a column named a date, or tiny steps, will do.
+    if low > 36526 and high < 73050 and (named_date or high - low < 0.001 * len(values)):
+        return Moments(np.round((values - SERIAL_EPOCH) * DAY, 3), dated=True)
+    return None
+
+
 def moments(cells: list[str], order: str | None) -> Moments:
-    if all(cell[4:5] == "-" for cell in cells):
-        # numpy reads ISO times at once, and warns of any that has a zone.
-        with suppress(ValueError, Warning), warnings.catch_warnings(action="error"):
+    if all(map(_ISO.fullmatch, cells)):
+        with suppress(ValueError):
             return Moments(np.array(cells, dtype="datetime64[us]").astype(np.int64) / 1e6, dated=True)
     parts = [_split(cell) for cell in cells]
     dates = {date: days for date in dict.fromkeys(date for date, _ in parts) if (days := _days(date))}

@@ -7,7 +7,7 @@ from datetime import date, time, timedelta
 from typing import Any
 
 from enose_daemon.files.grid import JOINER, Grid, check_shape, from_rows
-from enose_daemon.files.limits import FileError, shown
+from enose_daemon.files.limits import MAX_FILE_BYTES, FileError, shown
 from enose_daemon.files.sources import File, check_archive
 
 
@@ -15,17 +15,18 @@ def worksheets(file: File, wanted: str | None) -> dict[str, Grid]:
     """By title: the one that is wanted, or else all that are not hidden."""
     import openpyxl
 
+    # It warns of styles and extensions, which hold no readings.
+    warnings.filterwarnings("ignore", module="openpyxl")
     data = io.BytesIO(file.bytes())
     try:
         with zipfile.ZipFile(data) as archive:
-            check_archive(file.name, archive)
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no readings
-            sheets = openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets
-            if wanted is None:
-                return {sheet.title: _grid(file, sheet) for sheet in sheets if sheet.sheet_state == "visible"}
-            known = {str(n): sheet for n, sheet in enumerate(sheets, 1)} | {s.title.casefold(): s for s in sheets}
-            if (sheet := known.get(wanted.casefold())) is not None:
-                return {sheet.title: _grid(file, sheet)}
+            check_archive(file.name, archive, MAX_FILE_BYTES)
+        sheets = openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets
+        if wanted is None:
+            return {sheet.title: _grid(file, sheet) for sheet in sheets if sheet.sheet_state == "visible"}
+        known = {str(n): sheet for n, sheet in enumerate(sheets, 1)} | {s.title.casefold(): s for s in sheets}
+        if (sheet := known.get(wanted.casefold())) is not None:
+            return {sheet.title: _grid(file, sheet)}
     except FileError:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise for a damaged file

@@ -1,0 +1,173 @@
+"""What a file itself says of its phases: in a phase column, in its labels, or in marker lines."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from enose_daemon.files.columns import Columns, title
+from enose_daemon.files.limits import FileError, shown
+from enose_daemon.files.numerals import words
+from enose_daemon.files.options import ReadOptions
+from enose_daemon.files.table import Table
+from firmware_protocol import Phase
+
+# In this order: `clean air` is a baseline, and `end of test` or `sample off` starts the cleaning.
+_MEANINGS = (
+    (
+        Phase.BASELINE,
+        r"(?!.*\b(?:end|done|finished|complete)\b).*\b(?:base ?line|base|air|zero|reference|pre|before|基线)\b.*|b",
+    ),
+    (Phase.CLEAN, r".*\b(?:clean\w*|purg\w*|recover\w*|flush\w*|wash\w*|desor\w*|rins\w*|post|after|清洗)\b.*|c"),
+    (Phase.CLEAN, r"(?=.*\b(?:end|off|out|stop\w*|done|remov\w*)\b).*\b(?:test|sampl\w*|expos\w*|gas|odou?r)\b.*"),
+    (
+        Phase.TEST,
+        r".*\b(?:test\w*|sampl\w*|expos\w*|measur\w*|a[db]sor\w*|inject\w*|sensing|gas|odou?r|sniff\w*|hold)\b.*|t",
+    ),
+)
+# Text that comes every few rows is a logger's chatter, and marks no phase.
+MARKER_ROWS = 4
+
+
+class Event(NamedTuple):
+    """A marker line, or a new value in the phase column, and the first row that it applies to."""
+
+    row: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Marks:
+    """`phases` says what each event's text means. A column's value holds until the next; a line only marks a row."""
+
+    events: list[Event]
+    phases: dict[str, Phase | None]
+    by_column: bool
+
+    def within(self, first: int, end: int) -> "Marks":
+        low, high = (bisect_left(self.events, row, key=lambda event: event.row) for row in (first, end))
+        if self.by_column and low and (low == len(self.events) or self.events[low].row > first):
+            low -= 1
+        return replace(self, events=[Event(max(row - first, 0), text) for row, text in self.events[low:high]])
+
+
+def find_marks(table: Table, columns: Columns, options: ReadOptions) -> Marks:
+    """Without phases if the file marks none, or if they are given as times."""
+    grid = table.grid
+    markers = None if options.markers is None or options.markers.casefold() == "none" else options.markers
+    asides = [at for at in table.asides.tolist() if grid.lines[at] != table.header.line]
+    marks = None if options.phases else _from_column(table, columns, markers, options) or _from_labels(table, columns)
+    if marks is None:
+        events = list(map(Event, np.searchsorted(table.rows, asides).tolist(), map(grid.shown, asides)))
+        # A marker may stand above the first row.
+        events[:0] = [Event(0, line) for line in table.header.title[-1:] if _meaning(line) is Phase.BASELINE]
+        if options.phases or options.markers:
+            phases = (
+                _named(grid.name, [event.text for event in events], markers) if markers and not options.phases else {}
+            )
+        else:
+            phases = _line_phases(grid.name, events, len(table.rows))
+        marks = Marks(events, phases, by_column=False)
+    if asides and (marks.by_column or not marks.phases):
+        columns.remarks.append(f"skipped: {table.lines(asides)}, with text such as {shown(grid.shown(asides[0]))}")
+    return marks
+
+
+def changes(cells: list[str]) -> list[int]:
+    return [row for row, (before, cell) in enumerate(pairwise(cells), 1) if cell != before]
+
+
+def _from_column(table: Table, columns: Columns, markers: str | None, options: ReadOptions) -> Marks | None:
+    if (column := columns.roles.get("phase")) is None:
+        return None
+    cells = table.texts(column)
+    events = [Event(row, cells[row]) for row in [0, *changes(cells)] if cells[row]]
+    texts = [event.text for event in events]
+    phases = _named(table.grid.name, texts, markers) if markers else _column_phases(texts)
+    if Phase.TEST in phases.values():
+        return Marks(events, phases, by_column=True)
+    if len(phases) > 1 and (options.phase_column or title(table, column).casefold() == "phase"):
+        raise FileError(
+            f"{table.grid.name}: which of the phases {', '.join(map(shown, list(phases)[:8]))} is the test? "
+            "Name it with --markers, or give --phase-column none to find the phases from the curves."
+        )
+    columns.remarks.append(f"{title(table, column)} names no test phase (see --markers)")
+    return None
+
+
+def _from_labels(table: Table, columns: Columns) -> Marks | None:
+    """Labels that go air, tea, air, coffee: each smell is a test, with the air before it as its baseline."""
+    cells = table.texts(columns.roles["label"]) if "label" in columns.roles else [""]
+    events = [Event(row, cells[row]) for row in [0, *changes(cells)]]
+    air = {text: not text or _meaning(text) in (Phase.BASELINE, Phase.CLEAN) for text in set(cells)}
+    clean = [air[event.text] for event in events]
+    if all(clean) or not clean[0] or not all(before or after for before, after in pairwise(clean)):
+        return None
+    columns.remarks.append("phases from the labels: each stretch between clean air is a test")
+    return Marks(events, {text: Phase.CLEAN if is_air else Phase.TEST for text, is_air in air.items()}, by_column=True)
+
+
+def _meaning(text: str) -> Phase | None:
+    key = " ".join(words(text[:200]))
+    return next((phase for phase, pattern in _MEANINGS if re.fullmatch(pattern, key)), None)
+
+
+def _named(name: str, texts: list[str], markers: str) -> dict[str, Phase | None]:
+    """What each text means under --markers: it must hold the marker's words, in their order."""
+    wanted = [words(marker) for marker in markers.split(",")]
+    if len(wanted) > 2 or not all(wanted):
+        raise FileError(
+            f"--markers {shown(markers)}: give the text that starts the test, a comma, and that which ends it."
+        )
+    found: dict[str, Phase | None] = dict.fromkeys(texts)
+    for phase, marker, typed in zip((Phase.TEST, Phase.CLEAN), wanted, markers.split(","), strict=False):
+        fitting = [text for text in found if words(text) == marker] or [text for text in found if _holds(text, marker)]
+        if not fitting:
+            present = ", ".join(map(shown, list(dict.fromkeys(map(_gist, found)))[:8])) or "none"
+            raise FileError(f"{name}: --markers {shown(typed)} is no marker line or phase here. It has: {present}.")
+        found |= dict.fromkeys(fitting, phase)
+    return found
+
+
+def _column_phases(texts: list[str]) -> dict[str, Phase | None]:
+    """What a phase column's values mean: by their words, or as a switch or a count of three."""
+    values = {text: text.casefold().removesuffix(".0") for text in texts}
+    for order in ("0", "1"), ("0", "1", "2"), ("1", "2", "3"), ("off", "on"), ("false", "true"), ("closed", "open"):
+        if set(values.values()) == set(order) and values[texts[0]] == order[0]:
+            # A switch that is off means clean air, both before the test and after it.
+            phases = dict(zip(order, Phase if len(order) == 3 else (Phase.CLEAN, Phase.TEST), strict=True))
+            return {text: phases[value] for text, value in values.items()}
+    return {text: _meaning(text) for text in values}
+
+
+def _line_phases(name: str, events: list[Event], rows: int) -> dict[str, Phase | None]:
+    """What marker lines mean by their words; nothing if they are mere comments; an error if they must be named."""
+    if MARKER_ROWS * len({event.row for event in events}) > rows:
+        return {}
+    found = {text: _meaning(text) for text in dict.fromkeys(event.text for event in events)}
+    if Phase.TEST in found.values() and {Phase.BASELINE, Phase.CLEAN} & set(found.values()):
+        return found
+    counts = Counter(_gist(event.text) for event in events)
+    repeated = [event for event in events if counts[_gist(event.text)] > 1 and _gist(event.text)]
+    first = next((event for event in repeated if event.row), None)
+    later = first and next((e for e in repeated if e.row > first.row and _gist(e.text) != _gist(first.text)), None)
+    if first is None or later is None:
+        return {}
+    raise FileError(
+        f"{name} has marker lines: {', '.join(map(shown, list(counts)[:8]))}. Say which starts the test and which "
+        f'ends it, such as --markers "{_gist(first.text)},{_gist(later.text)}", or give --markers none.'
+    )
+
+
+def _holds(text: str, marker: list[str]) -> bool:
+    remaining = iter(words(text))
+    return all(word in remaining for word in marker)
+
+
+def _gist(text: str) -> str:
+    """A marker without its decoration and its counts."""
+    return " ".join(re.findall(r"[^\W\d_]+", text)) or text.strip()
