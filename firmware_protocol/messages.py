@@ -83,4 +83,5 @@ class Frame(NamedTuple):
     readings: Sequence[float]
 
 
-Message = Hello | Ping | Start | End | Abort | Boot | Identity | Channel | State | Frame
+Command = Hello | Ping | Start | End | Abort
+Message = Command | Boot | Identity | Channel | State | Frame

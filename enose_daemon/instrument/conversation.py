@@ -3,7 +3,7 @@
 from math import inf
 
 from enose_daemon.instrument.cycle import Cycle
-from enose_daemon.instrument.driver import Driver, Rebooted
+from enose_daemon.instrument.driver import REBOOTED, SILENCE_S, Driver, Interrupted
 from enose_daemon.instrument.greeting import Description
 from enose_daemon.instrument.interface import NotConnected
 from firmware_protocol import (
@@ -28,8 +28,8 @@ from firmware_protocol import (
 
 PING_S = 1.0
 REPEAT_S = 0.25
-# Silence is the sum of the waits after unanswered commands, so a host that was itself held up blames no board.
-SILENCE_S = 5.0
+# A board may take long to boot, and opening its port again would start that over.
+GREETING_S = 15.0
 MAX_STARTS = 40
 
 
@@ -88,7 +88,7 @@ class Conversation(Driver):
 
     def _receive(self, sequence: int, message: Message) -> None:
         if isinstance(message, Boot):
-            raise Rebooted("the board rebooted: if that happens often, check its power supply")
+            raise Interrupted(REBOOTED)
         if sequence == self._sequence:
             self._misfits += 1
             return
@@ -153,8 +153,11 @@ class Conversation(Driver):
         command = self._wanted()
         if now < self.due and (command == self._sent or command == Ping()):
             return b""
+        # Silence is the sum of the waits after unanswered commands, so a host that was held up blames no board.
         if self._waited >= SILENCE_S:
-            raise NotConnected(self._silence())
+            self.trouble = self.silence()
+            if self.board or self._waited >= GREETING_S:
+                raise NotConnected(self.trouble)
         if isinstance(command, Start):
             self._starts += 1
             if self._starts > MAX_STARTS:
@@ -175,7 +178,8 @@ class Conversation(Driver):
             return Abort()
         return End(self.phase) if self.phase is not None and self.phase in cycle.ending else Ping()
 
-    def _silence(self) -> str:
+    def silence(self) -> str:
+        """Why the board may not be answering."""
         if self.board:
             return f"the board has been silent for {SILENCE_S:g} s: check its power and its cable"
         if (version := self._decoder.other_version) is not None:
@@ -185,4 +189,4 @@ class Conversation(Driver):
                 "the board prints, but does not answer a greeting: check the baud rate; "
                 "if it only prints readings, `enose doctor` proposes the [lines] settings"
             )
-        return "the board is silent: check its power, its firmware and the baud rate, or run `enose doctor`"
+        return "the board is silent: check its power, its firmware and the baud rate"

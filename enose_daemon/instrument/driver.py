@@ -6,15 +6,20 @@ from enose_daemon.instrument.cycle import Cycle
 from enose_daemon.instrument.interface import NotConnected
 from firmware_protocol import Board, Phase
 
+SILENCE_S = 5.0
+REBOOTED = "the board rebooted: if that happens often, check its power supply"
 
-class Rebooted(NotConnected):
-    """The port is still good, and opening it again would reboot the board once more."""
+
+class Interrupted(NotConnected):
+    """The board must be greeted again, but on the same port: opening that anew would reboot it."""
 
 
 class Driver(ABC):
     """One connection, from its greeting on. `board` is None until that is over."""
 
     board: Board | None = None
+    # Why there is still no board, once that has taken too long.
+    trouble: str | None = None
     phase: Phase | None = None
     seconds_left: float | None = None
     prompt: str | None = None

@@ -11,9 +11,10 @@ from typing import ParamSpec
 from enose_daemon.features import Recording
 from enose_daemon.instrument.conversation import Conversation
 from enose_daemon.instrument.cycle import Cycle
-from enose_daemon.instrument.driver import Driver, Rebooted
+from enose_daemon.instrument.driver import Driver, Interrupted
 from enose_daemon.instrument.interface import CANCELLED, CONNECTED, Busy, Listener, NotConnected, Status
 from enose_daemon.instrument.port import Port
+from enose_daemon.instrument.printout import Printout
 from enose_daemon.instrument.settings import LineSettings
 from firmware_protocol import MAX_PHASE_S, Board, Durations, Phase
 
@@ -106,7 +107,7 @@ class Instrument:
                 os.write(self._wake, b".")
 
     def _new_driver(self) -> Driver:
-        return Conversation()
+        return Printout(self._lines) if self._lines else Conversation()
 
     def _keep_connected(self) -> None:
         woken, self._wake = os.pipe()
@@ -135,7 +136,7 @@ class Instrument:
             while not self._stopping.is_set():
                 try:
                     self._exchange(port, woken)
-                except Rebooted as reason:
+                except Interrupted as reason:
                     self._disconnect(str(reason))
         finally:
             if self._board:
@@ -154,12 +155,18 @@ class Instrument:
             _tell(self._listener.connected, driver.board)
             with self._lock:
                 self._board, self._connection, self._retry_s = driver.board, CONNECTED, FIRST_RETRY_S
+        elif not driver.board and driver.trouble:
+            self._log_change(driver.trouble)
+            self._connection = driver.trouble
         if cycle:
             self._report(cycle)
 
-    def _disconnect(self, reason: str) -> None:
+    def _log_change(self, reason: str) -> None:
         if reason != self._connection:
             log.log(logging.INFO if reason == STOPPED else logging.WARNING, "Not connected: %s", reason)
+
+    def _disconnect(self, reason: str) -> None:
+        self._log_change(reason)
         with self._lock:
             board, cycle, self._board, self._connection = self._board, self._cycle, None, reason
             self._dropped_lines += self._driver.dropped_lines

@@ -16,21 +16,22 @@ from serial.tools.list_ports import comports
 from enose_daemon.instrument.interface import NotConnected
 
 AUTO = "auto"
+NO_PORT = "no USB serial port was found: plug the board in, or name its port with --serial"
 # A terminal hands over 4 KiB at a time. Gathering more makes for fewer, larger batches of frames.
 MAX_READ = 1 << 17
 
 
 def usb_ports() -> dict[str, str]:
     """Each USB serial port, with what its maker calls it."""
-    return {port.device: port.description for port in sorted(comports()) if port.vid is not None}
+    return {port.device: port.description for port in comports() if port.vid is not None}
 
 
 def resolve(name: str) -> str:
     if name != AUTO:
         return name
-    ports = list(usb_ports())
+    ports = sorted(usb_ports())
     if not ports:
-        raise NotConnected("no USB serial port was found: plug the board in, or name its port with --serial")
+        raise NotConnected(NO_PORT)
     if len(ports) > 1:
         raise NotConnected(f"there are several USB serial ports ({', '.join(ports)}): name one with --serial")
     return ports[0]

@@ -146,16 +146,18 @@ class Bench:
                 firmware.stop("host lost")
         alarm = self._alarms[0][0] if self._alarms else inf
         clock = (time.monotonic() - self._epoch) * self._speed if self._speed else inf
-        if not cable.backlog:
+        if not cable.backlog or isinstance(firmware, Printer):
             firmware.play(min(clock, alarm - 1e-5))
-        cable.backlog += self._damage.to_lines(firmware.lines)
+        # A board that only prints waits for nobody: what finds no room is lost.
+        if not cable.backlog or isinstance(firmware, Firmware):
+            cable.backlog += self._damage.to_lines(firmware.lines)
         firmware.lines.clear()
         cable.flush()
         # With nobody listening, a real board's lines are lost and its cycle goes on.
         unheard = isinstance(firmware, Firmware) and now - self._heard > self._host_timeout
         if unheard:
             cable.backlog.clear()
-        if cable.backlog or firmware.phase is None:
+        if isinstance(firmware, Firmware) and (cable.backlog or firmware.phase is None):
             return inf
         if firmware.next_frame > clock:
             return (firmware.next_frame - clock) / (self._speed or inf)

@@ -11,6 +11,7 @@ from firmware_protocol import (
     Abort,
     Boot,
     Channel,
+    Command,
     Decoder,
     Encoder,
     End,
@@ -53,8 +54,8 @@ class Firmware:
 
     def receive(self, data: bytes) -> bool:
         """Whether a command was among these bytes."""
-        commands = self._decoder.feed(data)
-        for _, command in commands:
+        commands = [message for _, message in self._decoder.feed(data) if isinstance(message, Command)]
+        for command in commands:
             self._obey(command)
         return bool(commands)
 
@@ -80,7 +81,7 @@ class Firmware:
         if self._row == self._limits[phase + 1]:
             self._turn()
 
-    def _obey(self, command: Message) -> None:
+    def _obey(self, command: Command) -> None:
         if not self._greeted and command != Hello():
             self._send(Boot())
             return

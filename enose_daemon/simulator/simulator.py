@@ -64,16 +64,16 @@ class Simulator(Bench):
     def tear_lines(self, count: int = 1) -> None:
         """The board's next lines lose their first half."""
         with self._paused():
-            self._damage.to_tear += count
+            self._damage.to_tear += _counted(count)
 
     def corrupt_lines(self, count: int = 1) -> None:
         """The board's next lines each have a bit flipped."""
         with self._paused():
-            self._damage.to_corrupt += count
+            self._damage.to_corrupt += _counted(count)
 
     def drop_lines(self, count: int = 1) -> None:
         with self._paused():
-            self._damage.to_drop += count
+            self._damage.to_drop += _counted(count)
 
     def noisy_cable(self, share: float) -> None:
         """From now on this share of the lines is damaged, in both directions."""
@@ -128,3 +128,9 @@ class Simulator(Bench):
     def _stick(self, index: int, reading: float | None) -> None:
         with self._paused():
             self._damage.stuck[self._sensor(index)] = reading
+
+
+def _counted(lines: int) -> int:
+    if lines < 0:
+        raise ValueError(f"a count of lines cannot be {lines}")
+    return lines

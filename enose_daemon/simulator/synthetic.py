@@ -87,6 +87,8 @@ class Synthetic:
     def chill(self, sensors: Sequence[int] | None = None, settles: bool = True) -> None:
         """Makes these sensors, or all, cold: their baselines slide for about a run, or in every run from now on."""
         cold = np.zeros_like(self._cold)
+        if not set(sensors or ()) <= set(range(len(cold))):
+            raise ValueError(f"the sensors are numbered from 0 to {len(cold) - 1}, not {sensors}")
         cold[slice(None) if sensors is None else list(sensors)] = 2.0
         self._cold, self._cold_at_start = cold, cold * (not settles)
 

@@ -1,0 +1,125 @@
+"""A board that only prints: the host keeps the time and steps through the phases, and the operator is the valve."""
+
+from math import inf
+
+from enose_daemon.instrument.cycle import Cycle
+from enose_daemon.instrument.driver import REBOOTED, SILENCE_S, Driver, Interrupted
+from enose_daemon.instrument.settings import LineSettings
+from enose_daemon.instrument.shapes import Splitter, row
+from firmware_protocol import Board, Frame, Phase
+
+PROMPTS = {
+    Phase.BASELINE: "Keep the sensors in clean air, and have the sample ready",
+    Phase.TEST: "Present the sample now, and keep it there",
+    Phase.CLEAN: "Remove the sample now, and let the sensors air",
+}
+TICK_S = 0.25
+# Lines are timed as they arrive. A delay shorter than this is put down to USB and a busy host, not to lost lines,
+JITTER_S = 0.5
+# and is made up by frames that are at most this many usual intervals apart.
+CATCH_UP = 1.3
+GREETING_LINES = 3
+GREETING_S = 0.25
+SILENT_LINES = 5
+
+
+class Printout(Driver):
+    def __init__(self, settings: LineSettings) -> None:
+        self._settings, self._splitter = settings, Splitter()
+        self._sensors = [settings.columns.index(sensor.name) for sensor in settings.sensors]
+        self._misfits = 0
+        self._clock, self._stepped_back = -inf, False
+        self._cycle: Cycle | None = None
+        self._opened: float | None = None
+        # On the host's clock: when the first and the latest line came, and the time given to the latest.
+        self._first = self._heard = self._stamp = 0.0
+        self._lines = 0
+        self._began = self._phase_ends = 0.0
+        self._frames_before = 0
+
+    @property
+    def dropped_lines(self) -> int:
+        return self._splitter.dropped + self._misfits
+
+    def step(self, data: bytes, now: float, cycle: Cycle | None) -> bytes:
+        rows = [readings for line in self._splitter.feed(data) if (readings := self._read(line))]
+        times = self._time(len(rows), now)
+        self.due = now + (TICK_S if cycle else SILENCE_S / 5)
+        if self.board is None:
+            self._greet(now)
+        elif now - self._heard > max(SILENCE_S, SILENT_LINES * self._interval):
+            raise Interrupted("the board has stopped printing readings: check its power and its cable")
+        if cycle is not self._cycle:
+            self._cycle, self._began = cycle, now
+            if cycle:
+                self._enter(cycle, Phase.BASELINE, now)
+        elif cycle and (phase := self.phase) is not None:
+            timed = zip(times, rows, strict=True)
+            cycle.add([Frame(0, phase, round(t - self._began, 3), values) for t, values in timed if t >= self._began])
+            self._advance(cycle, phase, now)
+        return b""
+
+    @property
+    def _interval(self) -> float:
+        return (self._heard - self._first) / max(self._lines - 1, 1)
+
+    def _read(self, line: str) -> list[float] | None:
+        values = row(line, self._settings)
+        if values and self._settings.clock:
+            clock = values[self._settings.columns.index(self._settings.clock)]
+            # Once may be a line that lost its first digits.
+            if clock < self._clock and self._stepped_back:
+                raise Interrupted(REBOOTED)
+            self._stepped_back = clock < self._clock
+            values, self._clock = (None, self._clock) if self._stepped_back else (values, clock)
+        self._misfits += values is None
+        return values and [values[column] for column in self._sensors]
+
+    def _time(self, count: int, now: float) -> list[float]:
+        """Spreads lines that came together over the time since the last."""
+        if not count:
+            return []
+        if not self._lines:
+            self._first = self._stamp = now
+        step, start = (now - self._stamp) / count, self._stamp
+        late = (step - self._interval) * count
+        if self.board and late < JITTER_S:
+            step = min(step, CATCH_UP * self._interval)
+        elif self.phase is not None:
+            self.lost_frames += round(late / self._interval)
+        self._lines += count if self._lines else 1
+        self._heard, self._stamp = now, start + count * step
+        return [start + step * (index + 1) for index in range(count)]
+
+    def _greet(self, now: float) -> None:
+        self._opened = now if self._opened is None else self._opened
+        if self._lines >= GREETING_LINES and self._heard - self._first >= GREETING_S:
+            self.board = Board("print-only", self._settings.sensors, float(f"{1 / self._interval:.2g}"))
+        elif now - self._opened > SILENCE_S and not self._lines:
+            self.trouble = (
+                "no line that the board prints fits the [lines] settings: `enose doctor` shows them"
+                if self.dropped_lines
+                else "the board is silent: check its power and the baud rate, and whether it needs [lines] at all"
+            )
+
+    def _advance(self, cycle: Cycle, phase: Phase, now: float) -> None:
+        is_due = now >= self._phase_ends or phase in cycle.ending
+        if phase is Phase.CLEAN:
+            if is_due:
+                self._enter(cycle, None, now)
+        elif cycle.failure:
+            self._enter(cycle, Phase.CLEAN if phase is Phase.TEST else None, now)
+        elif is_due and cycle.frames > self._frames_before:
+            if phase is Phase.TEST:
+                cycle.finish_test(int((now - self._heard - JITTER_S) / self._interval))
+            self._enter(cycle, Phase(phase + 1), now)
+        if self.phase is not None:
+            self.seconds_left = max(self._phase_ends - now, 0.0)
+
+    def _enter(self, cycle: Cycle, phase: Phase | None, now: float) -> None:
+        self.phase, self._frames_before, cycle.over = phase, cycle.frames, phase is None
+        if phase is None:
+            self.seconds_left = self.prompt = None
+        else:
+            self.seconds_left, self.prompt = cycle.durations[phase], PROMPTS[phase]
+            self._phase_ends = now + cycle.durations[phase]

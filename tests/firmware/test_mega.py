@@ -1,0 +1,30 @@
+"""What only the Arduino sketch has: multiplexers, valves and a watchdog."""
+
+import numpy as np
+from support.rig import attached, wait_until
+
+from firmware_protocol import Boot, Durations, Frame, Phase, Start
+
+# What mega.c puts on the multiplexers' inputs.
+CLEAN_MV = 1000 + 50 * np.arange(32)
+EXPOSED_MV = CLEAN_MV + 10 * np.arange(1, 33)
+
+
+def test_each_sensor_is_read_from_its_own_input_with_the_valves_set_for_the_phase(mega):
+    with mega(2) as board, attached(board.link) as rig:
+        recording, failure = rig.run(Durations(1, 1, 1))
+        wait_until(lambda: board.flows == [None, *Phase, None])
+    assert failure is None
+    millivolts = 5000 * recording.readings / recording.sensors[0].full_scale
+    np.testing.assert_allclose(millivolts, [CLEAN_MV, EXPOSED_MV, CLEAN_MV], atol=5)
+
+
+def test_the_watchdog_takes_a_hung_board_back_to_clean_air(mega, connect):
+    with mega(4) as board:
+        host = connect(board)
+        host.greet()
+        host.send(Start(1, Durations(0, 1000, 1000)))
+        host.expect(Frame, phase=Phase.TEST)
+        board.hang()
+        host.expect(Boot)
+        wait_until(lambda: board.flows[-2:] == [Phase.TEST, None])

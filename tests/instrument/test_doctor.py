@@ -1,0 +1,70 @@
+import json
+import tomllib
+from argparse import Namespace
+
+import pytest
+from support.rig import attached, wait_until
+
+from enose_daemon.cli import doctor
+from enose_daemon.instrument import LineSettings, port
+from enose_daemon.simulator import SHAPES, Simulator, Synthetic
+from firmware_protocol import Durations
+
+
+@pytest.fixture
+def consult(capsys):
+    def run(serial, seconds=1, as_json=False):
+        code = doctor.run(Namespace(serial=str(serial), baud=115200, seconds=seconds, json=as_json))
+        return code, capsys.readouterr().out
+
+    return run
+
+
+def test_a_board_that_speaks_the_protocol_is_described(simulator, consult):
+    code, printed = consult(simulator.link, seconds=30, as_json=True)
+    [found] = json.loads(printed)["ports"]
+    assert (code, found["board"]["model"], len(found["board"]["sensors"]), found["toml"]) == (0, "SIM-32", 32, None)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_settings_printed_for_each_shape_of_line_connect_the_board(tmp_path, consult, shape):
+    with Simulator(tmp_path / "board", Synthetic(sensors=4), 1000) as simulator:
+        simulator.print_only(shape)
+        code, printed = consult(simulator.link, seconds=30)
+        settings = LineSettings(**tomllib.loads(printed[printed.index("[lines]") :])["lines"])
+        with attached(simulator.link, lines=settings) as rig:
+            assert (code, len(wait_until(lambda: rig.status().board).sensors)) == (0, 4)
+
+
+def test_a_port_in_use_is_reported_and_its_run_is_not_disturbed(simulator, rig, hold, consult):
+    hold(200)
+    rig.begin(Durations())
+    wait_until(lambda: simulator.speed)
+    code, printed = consult(simulator.link)
+    simulator.speed = None
+    recording, failure = rig.end()
+    assert (code, "is busy" in printed, failure, len(recording)) == (1, True, None, 960)
+
+
+def test_a_silent_board_and_a_missing_one_are_told_apart(simulator, tmp_path, consult):
+    simulator.mute()
+    assert "is silent" in consult(simulator.link, seconds=0.2)[1]
+    assert "is missing" in consult(tmp_path / "none")[1]
+
+
+def test_garbled_lines_point_to_the_baud_rate_and_cannot_drive_the_terminal(simulator, consult, monkeypatch):
+    simulator.mute()
+    monkeypatch.setattr(port.Port, "read", lambda *_: b"\xf8\x80\x1b[2J\xfe\n")
+    code, printed = consult(simulator.link, seconds=30)
+    assert (code, "--baud" in printed, "\x1b" in printed) == (1, True, False)
+
+
+def test_with_no_usb_port_it_says_so(consult, monkeypatch):
+    monkeypatch.setattr(port, "comports", list)
+    assert consult("auto") == (1, port.NO_PORT + "\n")
+
+
+@pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf")])
+def test_an_impossible_time_to_listen_is_refused(consult, tmp_path, seconds):
+    with pytest.raises(ValueError, match="--seconds"):
+        consult(tmp_path / "none", seconds)

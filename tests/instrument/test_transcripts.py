@@ -1,0 +1,117 @@
+"""The host against a board that says exactly what the test gives it."""
+
+import pytest
+
+from enose_daemon.instrument import NotConnected
+from enose_daemon.instrument.conversation import Conversation
+from enose_daemon.instrument.cycle import Cycle
+from firmware_protocol import (
+    Abort,
+    Channel,
+    Decoder,
+    Durations,
+    Encoder,
+    End,
+    Frame,
+    Hello,
+    Identity,
+    Phase,
+    Ping,
+    Sensor,
+    Start,
+    State,
+    seal,
+)
+
+BASELINE, TEST, CLEAN = Phase
+SENSORS = (Sensor("a"), Sensor("b"))
+IDENTITY, IDLE = Identity(2, 1, "m", ""), State(41, None, 0, 0)
+MEASURED = (Frame(42, BASELINE, 0, [1, 2]), Frame(42, TEST, 1, [3, 4]))
+
+
+class Script:
+    def __init__(self):
+        self.host, self.encoder, self.now, self.cycle = Conversation(), Encoder(), 0, None
+
+    def say(self, *messages):
+        """A second later, the board says this. Returns the host's commands."""
+        return self.send(b"".join(map(self.encoder.encode, messages)))
+
+    def send(self, data):
+        self.now += 1
+        return [command for _, command in Decoder().feed(self.host.step(data, self.now, self.cycle))]
+
+
+@pytest.fixture
+def script():
+    script = Script()
+    script.say(IDENTITY, *map(Channel, range(2), SENSORS), IDLE)
+    script.cycle = Cycle(SENSORS, Durations())
+    return script
+
+
+def test_a_description_is_gathered_over_several_greetings():
+    script = Script()
+    script.say(IDENTITY, Channel(0, SENSORS[0]), IDLE)
+    assert (script.say(), script.host.board) == ([Hello()], None)
+    script.say(IDENTITY, Channel(1, SENSORS[1]), IDLE)
+    assert script.host.board.sensors == SENSORS
+
+
+def test_each_command_is_repeated_until_it_has_had_its_effect(script):
+    assert script.say() == script.say(IDLE) == [Start(42, Durations())]
+    assert script.say(MEASURED[0]) == [Ping()]
+    script.cycle.ending.add(BASELINE)
+    assert script.say() == script.say() == [End(BASELINE)]
+    assert script.say(MEASURED[1]) == [Ping()]
+    script.cycle.fail("cancelled")
+    assert script.say() == script.say() == [Abort()]
+    assert script.say(State(42, CLEAN, 2, 602, "aborted")) == [Ping()]
+
+
+def test_clean_frames_do_not_vouch_for_a_test_phase_that_the_board_cut_short(script):
+    script.say(*MEASURED, Frame(42, CLEAN, 2, [1, 2]))
+    assert not script.cycle.whole
+    script.say(State(42, CLEAN, 3, 602, "host lost"))
+    assert (script.cycle.whole, script.cycle.failure) == (False, "the board stopped the run: host lost")
+
+
+def test_a_run_whose_announcements_were_all_lost_ends_with_the_next_ping(script):
+    assert script.say(*MEASURED) == [Ping()]
+    script.say(State(42, None, 2, 2))
+    assert (script.cycle.whole, script.cycle.over, script.cycle.failure) == (True, True, None)
+
+
+def test_frames_that_do_not_belong_are_not_kept(script):
+    script.say(*MEASURED)
+    script.say(Frame(41, TEST, 2, [9, 9]), Frame(42, TEST, 2, [9]), Frame(42, BASELINE, 2, [9, 9]))
+    script.say(Frame(42, TEST, 0.5, [9, 9]))
+    script.send(2 * script.encoder.encode(Frame(42, TEST, 2, [5, 6])))
+    assert script.cycle.recording.readings.tolist() == [[1, 2], [3, 4], [5, 6]]
+
+
+def test_a_board_that_answers_but_never_starts_does_not_hang_the_run(script):
+    with pytest.raises(NotConnected, match="does not start"):
+        for _ in range(100):
+            script.say(IDLE)
+
+
+def test_a_board_that_turns_to_another_run_is_noticed(script):
+    with pytest.raises(NotConnected, match="another run"):
+        script.say(*MEASURED, State(43, BASELINE, 0, 180))
+
+
+def test_a_host_that_was_held_up_does_not_blame_the_board(script):
+    script.say(*MEASURED)
+    script.now += 3600
+    assert script.say() == [Ping()]
+
+
+@pytest.mark.parametrize(
+    ("heard", "hint"), [(b"", "is silent"), (b"1811,902\r\n", r"\[lines\]"), (seal(b"2 0 BOOT"), "version 2")]
+)
+def test_a_failed_greeting_says_what_was_heard(heard, hint):
+    script = Script()
+    with pytest.raises(NotConnected, match=hint):
+        for _ in range(100):
+            script.send(heard)
