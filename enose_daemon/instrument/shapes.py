@@ -9,11 +9,14 @@ from firmware_protocol import MAX_LINE, read_readings
 _NUMBER = r"[-+]?(?:(?:\d++(?:\.\d*+)?|\.\d++)(?:e[-+]?\d++)?|nan|inf(?:inity)?|ovf)"
 _IS_NUMBER = re.compile(_NUMBER, re.I | re.A).fullmatch
 _IS_TIMESTAMP = re.compile(r"\d++[-:/]\d[-:/.\dTZ]*+", re.A).fullmatch
+# Only a known unit may stand apart from its value: any other word is the start of the next name.
+_SPACED_UNIT = r" (?:%(?:RH)?|pp[mb]|[°*\ufffd]?[CF]|m?V|k?(?:ohms?|Ω)|[hk]?Pa)(?![^\s,;|]|\s*+[=:])"
 # A value after its name, perhaps with a unit. More digits after a comma would make it part of a list.
-_VALUE = re.compile(rf"""[=:]\s*+"?(?>({_NUMBER})|null)(?![.\d]|,\d)[^\s,;|}}=:]*+""", re.I | re.A)
+_VALUE = re.compile(rf"""[=:]\s*+"?(?>({_NUMBER})|null)(?![.\d]|,\d)[^\s,;|}}=:]*+(?:{_SPACED_UNIT})?""", re.I | re.A)
 _BEFORE_NAME = re.compile(r"[,;|{>\t=:]|^\s*\[[^]]*+]")
 _FIELD = re.compile(r"[^\s,;|]+")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ufffd]")
+# Sketches often print a degree sign that is not UTF-8.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]|\ufffd(?![CF]\b)")
 
 
 class Fields(NamedTuple):

@@ -164,7 +164,7 @@ def test_a_reboot_forgets_the_run_and_the_host(board, host):
     host.expect(Boot)
     host.send(Ping())
     host.expect(Boot)
-    wait_until(lambda: board.phase is None)
+    wait_until(lambda: board.phase in (CLEAN, None))
     assert host.greet().run == 0
 
 

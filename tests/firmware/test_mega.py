@@ -27,4 +27,15 @@ def test_the_watchdog_takes_a_hung_board_back_to_clean_air(mega, connect):
         host.expect(Frame, phase=Phase.TEST)
         board.hang()
         host.expect(Boot)
-        wait_until(lambda: board.flows[-2:] == [Phase.TEST, None])
+        wait_until(lambda: board.phase is Phase.CLEAN)
+
+
+def test_a_reset_does_not_cut_the_cleaning_short(mega):
+    with mega(2) as board, attached(board.link) as rig:
+        rig.begin(Durations(0, 1000, 4))
+        wait_until(lambda: board.phase is Phase.TEST)
+        board.reboot()
+        assert "rebooted" in rig.end()[1]
+        rig.ready()
+        wait_until(lambda: board.flows[-2:] == [Phase.CLEAN, None])
+        assert rig.run(Durations(0, 0, 0))[1] is None

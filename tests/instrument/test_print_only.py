@@ -36,6 +36,7 @@ CLOCKED = LineSettings(("ms", "a"), clock="ms")
         ("", "2024-05-01T12:00:0#,5,6", {"s2": 5, "s3": 6}),
         ("", "1,5;2,25", {"s1": 1.5, "s2": 2.25}),
         ("", "Gas 1: 412, MQ-3 [raw]: 7, Temp (C): 21", {"Gas 1": 412, "MQ-3 [raw]": 7}),
+        ("", "Temp: 21.4 \ufffdC Humidity: 50 % CO: 3 ppm V: 2 V2: 1 V", {"CO": 3, "V": 2, "V2": 1}),
         ("", "5,nan,inf,ovf", {"s1": 5, "s2": NAN, "s3": NAN, "s4": NAN}),
         ("", '{"a": "7", "b": null, "c": NaN}', {"a": 7, "b": NAN, "c": NAN}),
     ],

@@ -23,6 +23,15 @@ uint32_t heardAt, startedAt;
 // Milliseconds from the start of the cycle.
 uint32_t nextFrame, phaseEnds;
 
+// The cleaning that the sensors still need. Opening the port resets the board, so this is kept in memory that a reset
+// leaves alone. Its complement tells it from what a power-up leaves there.
+volatile uint32_t owedMs __attribute__((section(".noinit"))), owedCheck __attribute__((section(".noinit")));
+
+void noteCleaningOwed() {
+  owedMs = phase == TEST ? durations[CLEAN] : phase == CLEAN && phaseEnds > nextFrame ? phaseEnds - nextFrame : 0;
+  owedCheck = ~owedMs;
+}
+
 void sendBoot() {
   out.begin("BOOT");
   out.end();
@@ -71,6 +80,7 @@ void sendFrame() {
 void enter(Phase next) {
   phase = next == CLEAN && !durations[CLEAN] ? IDLE : next;
   phaseEnds = nextFrame + (phase == IDLE ? 0 : durations[phase]);
+  noteCleaningOwed();
   setFlow(phase);
 }
 
@@ -129,6 +139,7 @@ void tick() {
   if (phase != IDLE) {
     sendFrame();
     nextFrame += FRAME_MS;
+    noteCleaningOwed();
   }
 }
 
@@ -136,6 +147,8 @@ void setup() {
   MCUSR = 0;
   wdt_enable(WDTO_2S);
   setUpPins();
+  durations[CLEAN] = owedCheck == ~owedMs && owedMs <= LONGEST_PHASE_MS ? owedMs : 0;
+  enter(CLEAN);
   set_sleep_mode(SLEEP_MODE_IDLE);
   Serial.begin(BAUD);
   sendBoot();
