@@ -10,6 +10,7 @@ from enose_daemon.features.recording import Floats
 
 # Longer recordings are thinned to about this many points, which also quietens them.
 POINTS = 300
+FEWEST = 8
 # A change is measured between the means of this share of the recording, before and after a point. A slow or
 # weak response takes the longer ones, until its edge is CLEAR times what noise would give.
 SPANS = (0.02, 0.04, 0.08)
@@ -31,8 +32,7 @@ class Exposure(NamedTuple):
 def find_exposure(readings: Floats) -> Exposure | None:
     """None if no sensor responds beyond its noise. Rows are taken as evenly spaced in time."""
     size = max(1, len(readings) // POINTS)
-    curves = _curves(readings, size)
-    if len(curves) < 8 or not curves.shape[1]:
+    if len(readings) < FEWEST or not (curves := _curves(readings, size)).shape[1]:
         return None
     noise = _noise(curves)
     curves = _smoothed(curves, 5 if len(curves) >= 40 else 3)
@@ -63,7 +63,8 @@ def _curves(readings: Floats, size: int) -> Floats:
     # A few zeros among positive readings are dropouts.
     positive = np.mean(points > 0, axis=0) > 0.95
     least = np.min(np.where(points > 0, points, np.inf), axis=0)
-    return np.asarray(np.where(positive, np.log(np.maximum(points, least)), points / np.max(np.abs(points), axis=0)))
+    curves = np.where(positive, np.log(np.maximum(points, least)), points / np.max(np.abs(points), axis=0))
+    return np.asarray(curves[:, np.ptp(curves, axis=0) > 0])
 
 
 def _noise(curves: Floats) -> Floats:

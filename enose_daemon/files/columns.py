@@ -11,7 +11,7 @@ from enose_daemon.files.limits import FileError, shown
 from enose_daemon.files.numerals import plain, words
 from enose_daemon.files.options import ReadOptions, flag
 from enose_daemon.files.table import Table
-from enose_daemon.files.times import Moments, from_number, has_clock, has_date, is_moment
+from enose_daemon.files.times import Moments, as_clocks, from_number, has_clock, has_date, is_moment
 
 _TIME = (
     "t|time|times|timestamp|stamp|datetime|date|clock|elapsed|relative|rel|epoch|unix|utc|local|uptime|pc|host|system"
@@ -31,8 +31,9 @@ NAMES = {
     "purpose": r"purpose",
     "excluded": r"excluded",
     "condition": (
-        r"(?:.* )?(?:temp|temperatur[ea]?|hum|humi|humid|humidity|humedad|umidade|rh|r h|pressure|press|flow|flowrate"
-        r"|altitude|dew ?point|battery|heater|fan|suhu|kelemba[bp]an|温度|湿度|температура|влажность)(?: .*)?"
+        r"(?:.* )?(?:temp|temperatur[ea]?|hum|humi|humid|humidity|humedad|umidade|rh|r h|pres|press|pressure|flow"
+        r"|flowrate|altitude|dew ?point|battery|heater|fan"
+        r"|suhu|kelemba[bp]an|温度|湿度|температура|влажность)(?: .*)?"
         r"|conc|concentration|flags|crc|checksum"
     ),
 }
@@ -99,7 +100,7 @@ def _role(table: Table, column: int) -> str:
     key = " ".join(words(name))
     role = next((role for role, pattern in _NAMES.items() if len(key) < 80 and pattern.fullmatch(key)), None)
     if not numeric:
-        cells = table.sampled(column)
+        cells = as_clocks(name, table.sampled(column))
         if 2 * sum(map(is_moment, cells[:9])) > len(cells[:9]):
             return "time"
         # A named column with nothing in it is a dead sensor: leaving it out would make this another array.
@@ -108,7 +109,7 @@ def _role(table: Table, column: int) -> str:
         return role
     if _CONDITION_UNIT.fullmatch(table.header.units[column] or table.numeric[column]):
         return "condition"
-    if role or not name or column == next(iter(table.numeric)):
+    if role or not name or name.isdigit() or "time" in key or column == next(iter(table.numeric)):
         values = table.numbers([column])[:, 0]
         known = values[np.isfinite(values)]
         if not name and 2 * len(known) < len(values):
@@ -117,17 +118,17 @@ def _role(table: Table, column: int) -> str:
         # `gas` and `state` name a sensor as often as a class or a phase, but these are small whole numbers.
         if role and np.all((known == np.rint(known)) & (np.abs(known) < 100)) and not steady:
             return role
-        if steady and not re.search(r"\d", name) and len(table.numeric) > 1 and role != "phase":
+        if steady and not re.search(r"\D\d", name) and len(table.numeric) > 1 and role != "phase":
             return "rising"
     return "sensor"
 
 
 def _find_time(table: Table, guesses: dict[int, str], roles: dict[str, int]) -> None:
     written = [column for column, guess in guesses.items() if guess == "time" and column not in table.numeric]
-    cells = {column: next(filter(is_moment, table.sampled(column)), "") for column in written}
-    dates = [column for column in written if has_date(cells[column])]
+    cells = {column: as_clocks(table.header.names[column], table.sampled(column)) for column in written}
+    dates = [column for column in written if any(map(has_date, cells[column][:9]))]
     # A time in a few cells only is a note.
-    clocks = [c for c in written if 2 * sum(map(has_clock, table.sampled(c))) > len(spread(len(table.rows)))]
+    clocks = [c for c in written if 2 * sum(map(has_clock, cells[c])) > len(spread(len(table.rows)))]
     named = [column for column, guess in guesses.items() if guess == "time" and column in table.numeric]
     rising = [column for column, guess in guesses.items() if guess == "rising"]
     # Beside a column of clock times, a numbered date is only the day.

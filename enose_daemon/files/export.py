@@ -16,9 +16,12 @@ from firmware_protocol import Phase, Sensor
 
 FORMAT = 1
 INDEX = "file,label,group,purpose,measured_at,note,excluded,sensors,features_per_sensor,format"
-# A spreadsheet runs a cell that starts with = + - @ or a control character. Leading apostrophes and spaces, and
-# trailing spaces, are marked too, so that taking one apostrophe off always gives the text back.
-_NEEDS_MARK = re.compile(r"[-=+@'\s＝＋－＠]|.*\s\Z", re.DOTALL)
+# A spreadsheet runs a cell that starts with = + - or @, and many also start a cell after a semicolon or a tab.
+# Text that already has an apostrophe there is marked too, so that taking the marks off always gives it back;
+# and so is text that reading would otherwise tidy: with spaces at an end, or with control codes.
+_NEEDS_MARK = re.compile(r"[-=+@'\s＝＋－＠]|.*(?:\s\Z|[\x00\x1a\x1b\x1f\ufeff])", re.DOTALL)
+_INNER_START = r"""(?=[ "]*[-=+@'＝＋－＠])"""
+_UNMARKED_INSIDE, _MARKED_INSIDE = (re.compile(rf"(?<=[;\t]){mark}{_INNER_START}") for mark in ("", "'"))
 _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
 # Reads back as infinity, where a spreadsheet would run -inf as a formula.
 _INFINITY = "1e999"
@@ -61,7 +64,9 @@ def write_folder(runs: Iterable[ImportedRun], into: ZipFile) -> None:
 
 def unmarked(cell: str) -> str:
     """The text that `csv_lines` was given."""
-    return cell[1:] if cell.startswith("'") and _NEEDS_MARK.match(cell[1:]) else cell
+    if "'" not in cell:
+        return cell
+    return _MARKED_INSIDE.sub("", cell[1:] if cell.startswith("'") and _NEEDS_MARK.match(cell[1:]) else cell)
 
 
 def frames_header(sensors: tuple[Sensor, ...]) -> str:
@@ -80,7 +85,7 @@ def _cell(value: object) -> object:
         return str(value).lower()
     if value is None or isinstance(value, int):
         return value
-    text = value.isoformat() if isinstance(value, datetime) else str(value)
+    text = value.isoformat() if isinstance(value, datetime) else _UNMARKED_INSIDE.sub("'", str(value))
     return f"'{text}" if _NEEDS_MARK.match(text) and not _NEGATIVE.fullmatch(text) else text
 
 

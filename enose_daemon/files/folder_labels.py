@@ -10,7 +10,7 @@ from enose_daemon.files.runs import ImportedRun
 from enose_daemon.files.times import has_date
 
 _NOT_A_SMELL = re.compile(
-    r"(day|batch|session|week|month|run|trial|bottle|data(set)?|log|raw|csv|recording|measurement|experiment)s?[ _-]?\d*"
+    r"(day|batch|session|week|month|run|trial|bottle|data(set)?|log|raw|csv|recording|measurement)s?[ _-]?\d*"
     r"|samples?|train(ing)?|test(ing)?|val(idation)?|",
     re.IGNORECASE,
 )

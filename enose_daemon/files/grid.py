@@ -80,7 +80,9 @@ def from_text(name: str, text: str) -> Grid:
     sample = [_MONITOR_STAMP.sub("", lines[at]) for at in spread(len(lines))]
     check_shape(name, 1, max((line.count(sign) for line in sample for sign in SEPARATORS + " "), default=0) // 4)
     separator, found = _separator(sample)
-    if sum(is_number(value) for line in sample for value in _pairs(line).values()) > found:
+    # `MQ3: 412 MQ5: 300` is a log, although its spaces set as many numbers free.
+    paired = sum(is_number(value) for line in sample for value in _pairs(line).values())
+    if paired and paired >= found:
         return _from_log(name, lines, numbers)
     if " -> " in text:
         lines = [_MONITOR_STAMP.sub(rf"\1{separator or ' '}", line) for line in lines]

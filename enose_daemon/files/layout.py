@@ -4,14 +4,14 @@ import numpy as np
 
 from enose_daemon.files.columns import Columns, assign, title
 from enose_daemon.files.feature_tables import read_features
-from enose_daemon.files.grid import Grid, from_rows
+from enose_daemon.files.grid import Grid
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.recordings import CURVE_ROWS, read_recordings, stretches
+from enose_daemon.files.reshape import is_transposed, transposed, widened
 from enose_daemon.files.runs import ImportedRun
-from enose_daemon.files.table import Table, find_table, torn_error
+from enose_daemon.files.table import Table, find_table
 from enose_daemon.files.timeline import dates
 from enose_daemon.files.times import Moments
-from firmware_protocol import MAX_SENSORS
 
 # Rows further apart than this, in seconds, are runs and not frames.
 RUN_INTERVAL = 120
@@ -19,9 +19,8 @@ RUN_INTERVAL = 120
 
 def read_grid(source: str, grid: Grid, options: ReadOptions) -> list[ImportedRun]:
     table = find_table(grid, options.decimal)
-    turned = options.layout == "transposed" or (options.layout is None and _is_transposed(table))
-    if turned:
-        table = _transposed(table)
+    turned = options.layout == "transposed" or (options.layout is None and is_transposed(table))
+    table = transposed(table) if turned else widened(table)
     columns = assign(table, options)
     columns.remarks += ["each row is taken as one sensor (see --layout)"] * (turned and options.layout is None)
     dated = dates(table, columns, options)
@@ -34,38 +33,13 @@ def read_grid(source: str, grid: Grid, options: ReadOptions) -> list[ImportedRun
     return read_features(source, table, columns, dated, options)
 
 
-def _is_transposed(table: Table) -> bool:
-    """A wide table in which values change far less along a row than from one row to the next."""
-    rows, width = table.values.shape
-    if not 2 <= rows <= MAX_SENSORS + 1 or width < max(20, rows):
-        return False
-    names = [table.sampled(column) for column in range(len(table.header.names)) if column not in table.numeric]
-    if any(len(set(cells)) < len(cells) for cells in names[:3]):
-        return False
-    values = np.nan_to_num(table.values, posinf=0.0)
-    return bool(3 * np.median(np.abs(np.diff(values, axis=1))) < np.median(np.abs(np.diff(values, axis=0))))
-
-
-def _transposed(table: Table) -> Table:
-    grid, header = table.grid, table.header
-    if len(table.torn):
-        raise torn_error(grid, table.torn[0], len(header.names))
-    # A header over a transposed table holds the times, if it is numbers.
-    places = [header.place] * (header.place is not None and header.names[-1].isdigit()) + table.rows.tolist()
-    turned = zip(*(grid.lines[at].split(grid.separator) for at in places), strict=False)
-    rows = [(0, [line]) for line in header.title] + list(enumerate(turned, 1))
-    return find_table(from_rows(f"{grid.name} (transposed)", rows), table.decimal)
-
-
 def _holds_runs(table: Table, columns: Columns, dated: Moments | None, options: ReadOptions) -> bool:
     roles = columns.roles
     if options.features_per_sensor:
         return True
     if options.phases or options.markers or options.rate or options.run_column or options.phase_column:
         return False
-    if "purpose" in roles or (
-        dated and roles.get("time") in (None, roles["date"], roles.get("clock")) and _apart(dated)
-    ):
+    if "purpose" in roles or ("label" in roles and dated and _apart(dated)):
         return True
     if "phase" in roles and len(set(table.texts(roles["phase"]))) > 1:
         return False

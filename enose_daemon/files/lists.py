@@ -69,8 +69,8 @@ def read_list(file: File, column: str, options: ReadOptions) -> list[Row]:
     try:
         names = ["_".join(words(name)) for name in next(reader)]
         for written in reader:
-            # What an export wrote is exact.
-            cells = written if "format" in names else [without_codes(cell).strip() for cell in written]
+            # What an export marked is exact.
+            cells = [cell if cell.startswith("'") else without_codes(cell).strip() for cell in written]
             row = Row(file.name, above + reader.line_num, dict(zip(names, cells, strict=False)), separator, options)
             if any(cells[len(names) :]):
                 raise FileError(f"{row.where} has more cells than the header. Put text with a separator in quotes.")

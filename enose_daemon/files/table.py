@@ -174,12 +174,19 @@ def _read_line(
     if line.startswith(("# ", "//")):
         return Line.TEXT, np.nan
     if len(cells) <= next(reversed(numeric)) or any(map(is_number, cells[width:])):
-        return Line.TORN if 2 * sum(map(is_number, cells)) > len(cells) else Line.TEXT, np.nan
+        # Among spaces, a sentence has as many cells as words.
+        torn = 2 * sum(map(is_number, cells)) > len(cells) if separator is None else _starts_as_row(cells, numeric)
+        return Line.TORN if torn else Line.TEXT, np.nan
     row = [cell_value(cells[column], decimal, unit) for column, unit in numeric.items()]
     faults, empty = row.count(np.inf), sum(not cells[column].strip(" \t-–—") for column in numeric)
     if empty == len(row) or faults > sum(abs(value) < np.inf for value in row):
         return Line.TEXT, np.nan
     return Line.SOILED if faults else Line.ROW, row
+
+
+def _starts_as_row(cells: list[str], numeric: dict[int, str]) -> bool:
+    found = [is_number(cells[column]) for column in numeric if column < len(cells)]
+    return 2 * sum(found) > len(found) or 2 * sum(map(is_number, cells)) > len(cells)
 
 
 def _first_row(grid: Grid, kinds: NDArray[np.uint8], width: int, numeric: list[int]) -> int:

@@ -10,7 +10,7 @@ from enose_daemon.files.limits import FileError, shown
 from enose_daemon.files.numerals import words
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.table import Table
-from enose_daemon.files.times import DAY, Moments, moments
+from enose_daemon.files.times import DAY, Moments, as_clocks, moments
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "min": 60.0, "h": 3600.0}
 _SPELLINGS = {
@@ -30,7 +30,7 @@ def dates(table: Table, columns: Columns, options: ReadOptions) -> Moments | Non
         return numbered_dates(table, columns.roles["date"])
     cells = table.texts(columns.roles["date"])
     if "clock" in columns.roles:
-        clocks = table.texts(columns.roles["clock"])
+        clocks = _cells(table, columns.roles["clock"])
         cells = [f"{date} {clock}" for date, clock in zip(cells, clocks, strict=True)]
     return _checked(table, moments(cells, options.date_order), cells, columns.remarks)
 
@@ -40,7 +40,7 @@ def times(table: Table, columns: Columns, options: ReadOptions, dated: Moments |
     if column is not None and column not in table.numeric:
         if dated and column in (columns.roles["date"], columns.roles.get("clock")):
             return dated
-        cells = table.texts(column)
+        cells = _cells(table, column)
         return _checked(table, moments(cells, options.date_order), cells, remarks)
     if column is not None:
         values = table.numbers([column])[:, 0]
@@ -82,6 +82,10 @@ def even_out(seconds: Floats) -> Floats:
         )
         seconds = np.interp(np.arange(len(seconds)), rows, stamps)
     return np.round(seconds, 6)
+
+
+def _cells(table: Table, column: int) -> list[str]:
+    return as_clocks(table.header.names[column], table.texts(column))
 
 
 def _unit(table: Table, column: int, options: ReadOptions) -> str | None:

@@ -22,8 +22,9 @@ _CLOCK = re.compile(
     r"(?: ?(Z|UTC|GMT)?([-+]\d\d(?::?\d\d)?)?)",
     re.IGNORECASE,
 )
-# Times in file names, and from loggers that avoid colons: 20240131_174942, 2024-01-31 17-49-42.
-_NO_COLONS = re.compile(r"^(\d{4}-?\d\d-?\d\d)[T_ -](\d\d)[-.]?(\d\d)[-.]?(\d\d)")
+_POINTED = re.compile(r"\d\d?\.\d\d\.\d\d(?:[.,]\d+)?")
+# From loggers that avoid colons: 20240131_174942, 2024-01-31 17-49-42.
+_NO_COLONS = re.compile(r"^(\d{8}|\d{1,4}[-./]\d\d?[-./]\d{1,4})[T_ -](\d\d)[-.]?(\d\d)[-.]?(\d\d)")
 _CERTAIN = (
     "%Y %m %d",
     "%Y%m%d",
@@ -52,6 +53,13 @@ class Moments:
             return None
         moment = EPOCH + timedelta(seconds=float(self.seconds[row]))
         return moment if self.zone is None else moment.replace(tzinfo=UTC).astimezone(self.zone)
+
+
+def as_clocks(name: str, cells: list[str]) -> list[str]:
+    """Some countries write 18.05.30 for a time. Only the column's name tells it from a date."""
+    if re.fullmatch(r"time|waktu|jam|zeit|uhrzeit|aika|ora", name, re.IGNORECASE):
+        return [cell.replace(".", ":", 2) if _POINTED.fullmatch(cell) else cell for cell in cells]
+    return cells
 
 
 def has_clock(cell: str) -> bool:
