@@ -31,7 +31,9 @@ class Ccpca(Transfer):
         both, labels = np.vstack(self.pairs(runs))[:, :-1], np.tile(runs.labels, 2)
         drift = common_component([both[labels == label] for label in np.unique(labels)], both.shape[1])
         correction = np.eye(len(drift)) - np.outer(drift, drift)
-        svm = LinearSVC(C=self.lambdas[0], dual=False, tol=1e-3).fit(self.kept @ correction, self.kept_labels)
+        svm = LinearSVC(C=self.lambdas[0], dual=False, tol=1e-3, max_iter=10_000).fit(
+            self.kept @ correction, self.kept_labels
+        )
         margins = np.vstack([correction @ svm.coef_.T, svm.intercept_])
         if margins.shape[1] == 1:
             margins = np.hstack([-margins, margins])

@@ -23,7 +23,7 @@ SELECTED, LEAST_SELECTED = 0.5, 10
 SHRINKAGE = 0.01
 # Extra variance for a bridged feature: its values in the old runs are only estimates.
 BRIDGE_DOUBT = 0.3
-# Neighbouring features repeat each other, so a discriminant's raw odds are far too sure.
+# A discriminant's raw odds are far too sure under drift, and more so where a sensor's features repeat each other.
 TEMPERATURE = 4.0
 
 
@@ -79,7 +79,9 @@ class Fuzzy(Method):
         return super().question_value(x) if self.uncertain_first else np.ones(len(x))
 
     def probabilities(self, x: Floats) -> Floats:
-        return linear.softmax(linear.scores(self._features(x), self.weights))
+        return linear.softmax(
+            linear.scores(self._features(x), self.weights) / (TEMPERATURE * self.features_per_sensor**0.5)
+        )
 
     def change_array(self, origin: Ints) -> None:
         if not self.bridge and (self.origin[origin[origin >= 0]] < 0).all():
@@ -185,4 +187,4 @@ def discriminant(old: Runs, guessed: Runs, labelled: Runs, doubt: Floats) -> Flo
     means = member.T @ z / member.sum(axis=0)[:, None]
     residuals = (z - means[labels]) * np.sqrt(weight / weight.sum())[:, None]
     p = np.linalg.solve(residuals.T @ residuals + np.diag(doubt), means.T)
-    return np.asarray(np.vstack([p, -0.5 * (means.T * p).sum(axis=0)]) / TEMPERATURE)
+    return np.vstack([p, -0.5 * (means.T * p).sum(axis=0)])

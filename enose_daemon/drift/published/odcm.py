@@ -28,7 +28,10 @@ class Odcm(Transfer):
     def solve(self, runs: TransferRuns) -> Floats:
         rank, pair, dependence, *_ = self.lambdas
         t_s, t_t = self.pairs(runs)
-        w = coupled.pair_terms(len(t_s), pair) + coupled.one_class_terms(t_s, t_t, runs.references, rank, dependence)
+        # Confirmed runs share the weight of one pair. With a full λ1 each, many would outweigh the training runs.
+        confirmed = np.arange(len(t_s)) >= runs.references
+        w = coupled.pair_terms(len(t_s), np.where(confirmed, pair / max(confirmed.sum(), 1), pair))
+        w += coupled.one_class_terms(t_s, t_t, runs.references, rank, dependence)
         return self._presolved.minimise(coupled.side_by_side(t_s, t_t), w, dependence > 0)[len(self.gram) :]
 
 
