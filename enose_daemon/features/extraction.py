@@ -20,8 +20,10 @@ FLOOR = 0.001
 STUCK_FRAMES = 20
 # A pause this many times the usual frame interval is a gap.
 GAP = 1.75
+# Gaps make a run sparse once they take this share of it, or half of a phase's window.
+SPARSE = 0.2
 
-FlagKind = Literal["dead", "rail", "silent", "unsettled", "gaps"]
+FlagKind = Literal["dead", "rail", "silent", "unsettled", "gaps", "sparse"]
 Bools = NDArray[np.bool_]
 
 
@@ -113,8 +115,7 @@ def extract(recording: Recording) -> Features:
 
     found: dict[FlagKind, Bools] = {"dead": dead, "rail": rail, "silent": silent, "unsettled": unsettled}
     flags = [Flag(kind, int(sensor)) for kind, which in found.items() for sensor in np.flatnonzero(which)]
-    if _has_gaps(measured):
-        flags.append(Flag("gaps"))
+    flags += _gaps(measured)
     return Features(np.where(dead | rail, np.nan, values), np.where(np.isfinite(r0), r0, np.nan), tuple(flags))
 
 
@@ -125,11 +126,17 @@ def _signals(sensors: tuple[Sensor, ...]) -> Bools:
 def _stuck(frames: Recording) -> Bools:
     if len(frames) < STUCK_FRAMES:
         return np.zeros(len(frames.sensors), dtype=bool)
-    # From the test's window on: a sensor that freezes within the run is as dead as one that never moved.
+    # The test phase alone: a sensor that freezes within the run is as dead as one that never moved.
     frozen = frames.during(Phase.TEST) if len(frames.during(Phase.TEST)) >= STUCK_FRAMES else frames
     return np.asarray(np.fmax.reduce(frozen.readings) == np.fmin.reduce(frozen.readings))
 
 
-def _has_gaps(frames: Recording) -> bool:
+def _gaps(frames: Recording) -> list[Flag]:
     steps = np.diff(frames.seconds)
-    return bool(len(steps) and steps.max() > GAP * np.median(steps) > 0)
+    usual = np.median(steps) if len(steps) else 0.0
+    if usual <= 0 or steps.max() <= GAP * usual:
+        return []
+    lost = np.where(steps > GAP * usual, steps - usual, 0).sum()
+    phases = [frames.during(phase) for phase in (Phase.BASELINE, Phase.TEST)]
+    thin = any(len(window(phase)) * usual < min(WINDOW_S, phase.duration / 3) / 2 for phase in phases)
+    return [Flag("gaps"), Flag("sparse")] if thin or lost > SPARSE * frames.duration else [Flag("gaps")]

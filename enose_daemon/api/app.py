@@ -1,0 +1,36 @@
+"""The routes put together."""
+
+from fastapi import FastAPI
+
+from enose_daemon import console
+from enose_daemon.api import learning, measuring, problems, transfer, watching
+from enose_daemon.api.access import Access
+from enose_daemon.api.metrics import Metrics
+from enose_daemon.api.news import News
+from enose_daemon.lab.station import VERSION, Station
+
+
+def create_app(station: Station, news: News, metrics: Metrics) -> FastAPI:
+    refusal = {
+        "description": "Refused",
+        "content": {problems.MEDIA_TYPE: {"schema": problems.Problem.model_json_schema()}},
+    }
+    # FastAPI's own reference pages load their scripts from the internet. The console serves /docs instead.
+    app = FastAPI(
+        title="enose",
+        version=VERSION,
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": refusal},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    problems.install(app)
+    app.add_middleware(Access, settings=station.lab.settings)
+    # Routes are tried in order, and GET /predict is called most.
+    app.include_router(measuring.answer_routes(station))
+    app.include_router(measuring.run_routes(station, news))
+    app.include_router(watching.routes(station, news, metrics))
+    app.include_router(transfer.routes(station))
+    app.include_router(learning.routes(station))
+    console.mount(app, station)
+    return app

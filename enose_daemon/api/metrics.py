@@ -1,0 +1,60 @@
+"""Prometheus metrics."""
+
+from collections import Counter
+from typing import get_args
+
+from pydantic import BaseModel
+
+from enose_daemon.instrument import CONNECTED
+from enose_daemon.lab.events import Topic
+from enose_daemon.lab.station import Station
+from enose_daemon.lab.views import Answer, RunView
+from enose_daemon.store.tables import AnswerStatus, now
+
+
+class Metrics:
+    """Counters start at zero with the daemon. No label holds a user's text."""
+
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._runs = Counter(dict.fromkeys(("done", "failed", "cancelled"), 0))
+        self._answers = Counter(dict.fromkeys(get_args(AnswerStatus), 0))
+        self._counted = 0
+
+    def hear(self, topic: Topic, news: BaseModel) -> None:
+        if isinstance(news, Answer):
+            self._answers[news.status] += 1
+        elif isinstance(news, RunView) and news.state != "running" and news.id > self._counted:
+            self._runs[news.state] += 1
+            self._counted = news.id
+
+    def text(self) -> bytes:
+        from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, generate_latest
+        from prometheus_client import Counter as Total
+
+        status, registry = self._station.status(), CollectorRegistry()
+        ProcessCollector(registry=registry)
+        model, drift = status.model, status.drift
+        age = model and model.calibrated_at and max((now() - model.calibrated_at).total_seconds(), 0)
+        gauges = {
+            "instrument_connected": ("1 if the board answers", status.instrument == CONNECTED),
+            "storage_ok": ("1 if runs can be stored", status.storage == "ok"),
+            "disk_free_bytes": ("Free space in the data folder", status.free_bytes),
+            "busy": ("1 during a cycle", status.busy),
+            "failed_sensors": ("Dead or at a rail in the latest run", len(status.failed_sensors)),
+            "questions": ("Runs that wait for a label", status.questions),
+            "model_id": ("The model in force", model and model.model_id),
+            "drift_score": ("Calibration is due from 1", drift and drift.score),
+            "calibration_due": ("1 if calibration is due", drift and drift.calibration_due),
+            "calibration_age_seconds": ("Since training or calibration", age),
+        }
+        for name, (meaning, value) in gauges.items():
+            if value is not None:
+                Gauge(f"enose_{name}", meaning, registry=registry).set(value)
+        Total("enose_dropped_lines", "Damaged lines from the board", registry=registry).inc(status.dropped_lines)
+        Total("enose_lost_frames", "Frames that never arrived", registry=registry).inc(status.lost_frames)
+        for name, label, counts in (("runs", "state", self._runs), ("answers", "status", self._answers)):
+            total = Total(f"enose_{name}", f"Measured {name}, by {label}", [label], registry=registry)
+            for word, count in counts.items():
+                total.labels(word).inc(count)
+        return generate_latest(registry)

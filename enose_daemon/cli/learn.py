@@ -1,0 +1,89 @@
+"""enose train, calibrate, models and array."""
+
+import argparse
+import math
+
+from enose_daemon.cli.connection import connect, require_daemon
+from enose_daemon.cli.output import emit, table
+from enose_daemon.cli.progress import follow
+from enose_daemon.client import Json
+
+SHOWN_SENSORS = 8
+
+
+def train(args: argparse.Namespace) -> None:
+    with connect(args) as client:
+        model = client.train(args.reference, method=args.method, array_id=args.array, operator=args.operator)
+    report = model["report"]
+    confusion = [[label, *row] for label, row in zip(model["classes"], report["confusion"], strict=True)]
+    lines = [
+        f"Model {model['model_id']} is in force, trained on {len(model['run_ids'])} runs.",
+        f"On left-out runs: {report['accuracy']:.1%} right, balanced accuracy {report['balanced_accuracy']:.1%}.\n",
+        table(["true \\ answer", *model["classes"]], confusion),
+        *(f"{each['runs']} not used: {each['reason']}." for each in report["skipped"]),
+    ]
+    emit(args, model, "\n".join(lines))
+
+
+def calibrate(args: argparse.Namespace) -> None:
+    asked = {name: getattr(args, name) for name in ("force", "until_enough", "label", "runs", "operator")}
+    if args.collect is None:
+        with connect(args) as client:
+            done = client.calibrate(**asked)
+    else:
+        client = require_daemon(args)
+        follow(client, lambda status: status["phase"] != "clean")
+        client.calibrate(args.collect, **asked)
+        ended = follow(client, lambda status: (status["collection"] or {}).get("state") != "collecting")["collection"]
+        if not ended or ended["state"] != "calibrated":
+            raise ValueError(ended["message"] if ended else "The daemon was restarted while it collected.")
+        done = client.call("GET", f"/calibrations/{ended['calibration_id']}")
+    moved = sorted(done["moved"], key=lambda each: -abs(each["moved"]))[:SHOWN_SENSORS]
+    lines = [
+        f"Model {done['model_id']} is in force, calibrated on {len(done['run_ids'])} runs of {done['label']}.",
+        *([f"Overruled: {done['objection']}"] if done["objection"] else []),
+        f"Recognised among them: {done['recognised_before']} before, {done['recognised_after']} after.\n",
+        table(
+            ("sensor", "response"), [(each["sensor"], f"{math.expm1(min(each['moved'], 20)):+.0%}") for each in moved]
+        ),
+    ]
+    emit(args, done, "\n".join(lines))
+
+
+def models(args: argparse.Namespace) -> None:
+    if args.file and args.activate is not None:
+        raise ValueError("Give --activate or --import, not both.")
+    with connect(args, create=bool(args.file)) as client:
+        if args.file:
+            client.upload("/models/import", args.file, operator=args.operator)
+        elif args.activate is not None:
+            client.call("POST", f"/models/{args.activate}/activate", {"operator": args.operator})
+        page = client.call("GET", "/models")
+    columns = ("model_id", "kind", "parent_id", "method", "reference", "array_id", "operator")
+    rows = [
+        ["*" * each["in_force"], *(each[name] for name in columns), each["created_at"][:16]] for each in page["items"]
+    ]
+    emit(args, page, table(["", *(name.removesuffix("_id") for name in columns), "made (UTC)"], rows))
+
+
+def array(args: argparse.Namespace) -> None:
+    with connect(args) as client:
+        now = client.call("GET", "/array")
+        if args.replaced or args.like_for_like or args.origin:
+            change = {"replaced": args.replaced or [], "like_for_like": args.like_for_like, "operator": args.operator}
+            now = client.call("POST", "/array", change | {"origin": args.origin and _origin(args.origin, now)})
+    rows = [
+        (sensor["name"], sensor["kind"], sensor["unit"], "(new)" if origin is None else now["previous"][origin])
+        for sensor, origin in zip(now["sensors"], now["origin"], strict=True)
+    ]
+    waiting = "\nAnswers are uncertain until you calibrate." * now["awaiting_calibration"]
+    heading = f"Array {now['id']}: {now['board'] or 'imported'} {now['serial']}"
+    emit(args, now, f"{heading}\n{table(('sensor', 'kind', 'unit', 'continues'), rows)}{waiting}")
+
+
+def _origin(names: list[str], now: Json) -> list[int | None]:
+    previous = now["previous"]
+    for name in names:
+        if name not in (*previous, "none"):
+            raise ValueError(f"--origin: the old array has no sensor {name!r}. It has {', '.join(previous)}.")
+    return [previous.index(name) if name in previous else None for name in names]

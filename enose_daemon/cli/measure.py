@@ -1,0 +1,93 @@
+"""enose run, cancel, predict and status."""
+
+import argparse
+
+from enose_daemon.cli.connection import connect, require_daemon
+from enose_daemon.cli.output import emit, say, table
+from enose_daemon.cli.progress import follow
+from enose_daemon.client import Answer, Json, Run
+
+
+def run(args: argparse.Namespace) -> int:
+    client = require_daemon(args)
+    purpose = args.purpose or ("training" if args.label else "sample")
+    if not args.no_wait:
+        # Only the cleaning is waited for: during another run, this sample cannot be the one at the inlet.
+        follow(client, lambda status: status["phase"] != "clean")
+    started = client.start(purpose, args.label, group=args.group, note=args.note, operator=args.operator)
+    if args.no_wait:
+        emit(args, started, f"Run {started['id']} has started.")
+        return 0
+    try:
+        status = follow(client, lambda _: client.run(started["id"])["state"] != "running")
+    except KeyboardInterrupt:
+        say(f"Run {started['id']} goes on. To end it: enose cancel")
+        raise
+    measured = client.run(started["id"])
+    answered = measured["state"] == "done" and purpose == "sample" and status["model"]
+    answer = client.predict(measured["id"]) if answered else None
+    emit(args, {**measured, "answer": answer}, _run_text(measured) + (f"\n{_answer_text(answer)}" if answer else ""))
+    return int(measured["state"] != "done")
+
+
+def cancel(args: argparse.Namespace) -> None:
+    client = require_daemon(args)
+    if (run_id := client.status()["run_id"]) is None:
+        raise ValueError("No run is in progress.")
+    cancelled = client.cancel(run_id)
+    emit(args, cancelled, _run_text(cancelled))
+
+
+def predict(args: argparse.Namespace) -> None:
+    if args.features and args.run is not None:
+        raise ValueError("Give --run or --features, not both.")
+    with connect(args) as client:
+        answer = client.predict_features(args.features) if args.features else client.predict(args.run)
+    emit(args, answer, _answer_text(answer))
+
+
+def status(args: argparse.Namespace) -> None:
+    with connect(args) as client:
+        now = client.status()
+    emit(args, now, _status_text(now))
+
+
+def flags_text(measured: Run) -> str:
+    return ", ".join(" ".join(filter(None, (flag["sensor"], flag["flag"]))) for flag in measured["flags"])
+
+
+def _run_text(measured: Run) -> str:
+    detail = measured["failure"] if measured["state"] == "failed" else flags_text(measured)
+    return f"Run {measured['id']} ({measured['purpose']}): {measured['state']}" + (f" ({detail})" if detail else "")
+
+
+def _answer_text(answer: Answer) -> str:
+    guess = f"{answer['label']}, confidence {answer['confidence']:.0%}"
+    run_id = f"Run {answer['run_id']}, model" if answer["run_id"] else "Model"
+    lines = [
+        guess if answer["status"] == "ok" else f"{answer['status'].upper()} (nearest: {guess}). {answer['reason']}",
+        f"{run_id} {answer['model_id']} revision {answer['model_revision']}",
+    ]
+    if answer["missing_sensors"]:
+        lines.append(f"Without {', '.join(answer['missing_sensors'])}")
+    if answer["calibration_due"]:
+        lines.append("Calibration is due: enose calibrate --collect 4")
+    return "\n".join(lines)
+
+
+def _status_text(now: Json) -> str:
+    model, drift = now["model"], now["drift"]
+    doing = f"{now['phase']}, {now['seconds_left'] or 0:.0f} s left" if now["phase"] else "idle"
+    rows = [
+        ("Cycle", f"run {now['run_id']}: {doing}" if now["run_id"] else doing),
+        ("Storage", f"{now['storage']}, {now['free_bytes'] / 2**30:.1f} GiB free"),
+        ("Model", f"{model['model_id']} ({model['method']}): {', '.join(now['classes'])}" if model else "none yet"),
+    ]
+    if model:
+        rows += [
+            ("Reference", model["reference"]),
+            ("Calibrated", model["calibrated_at"] and f"{model['calibrated_at'][:16].replace('T', ' ')} UTC"),
+            ("Drift", f"{drift['score']:.2f} (calibration is due from 1)"),
+            ("Questions", now["questions"]),
+        ]
+    return "\n".join([table(("Instrument", now["instrument"]), rows), *filter(None, [now["prompt"]]), *now["notices"]])

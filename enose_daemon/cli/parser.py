@@ -1,0 +1,195 @@
+"""Every command and its flags. `handler` names the module and the function that carry a command out."""
+
+import argparse
+import math
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from enose_daemon import config
+
+PURPOSES = ("sample", "training", "reference")
+Add = Callable[..., object]
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="enose", description="Drives an electronic nose, and keeps its answers right while the sensors drift."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, summary: str, *shared: Callable[[Add], None]) -> Add:
+        sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        sub.set_defaults(handler=handler)
+        for flags in shared:
+            flags(sub.add_argument_group(flags.__doc__).add_argument)
+        return sub.add_argument
+
+    for define in (_instrument_commands, _measuring_commands, _model_commands, _file_commands):
+        define(command)
+    # These two have flags that are defined beside their work, which is too much to import for every command.
+    if arguments[:1] == ["evaluate"]:
+        from enose_daemon.cli.evaluate import configure
+
+        configure(commands.choices["evaluate"])
+    elif arguments[:1] == ["import"]:
+        from enose_daemon.cli.sources import add_read_options
+
+        add_read_options(commands.choices["import"])
+    return parser.parse_args(arguments or ["--help"])
+
+
+def _instrument_commands(command: Callable[..., Add]) -> None:
+    add = command("demo", "demo.run", "train, drift and calibrate on a simulated board, then keep serving")
+    add("--once", action="store_true", help="exit after the result")
+    add("--http-port", type=int, metavar="N", help=f"default {config.HTTP_PORT}, or any free port")
+    add("--seed", type=int, default=0, metavar="N", help="of the simulated board")
+
+    add = command("serve", "serve.run", "run the daemon", _folder)
+    add("--serial", metavar="PORT", help="the board's port; auto (the default) takes the only USB one, none takes none")
+    add("--baud", type=int, metavar="N", help="default 115200")
+    add("--host", metavar="ADDRESS", help=f"default {config.HOST}; any but loopback needs a token")
+    add("--http-port", type=int, metavar="N", help=f"default {config.HTTP_PORT}; 0 takes a free one")
+
+    add = command("simulate", "simulate.run", "run a virtual board")
+    add("--link", type=Path, required=True, metavar="PATH", help="becomes a link to its pty")
+    add("--replay", type=Path, metavar="DIR", help="each run plays the next row of this recording folder")
+    add("--speed", type=_speed, default=1.0, metavar="X|max", help="times real time (default 1)")
+    add("--sensors", type=int, default=32, metavar="N", help="1 to 128 (default 32)")
+    add("--samples", type=_names, metavar="A,B", help="beverages to go through (default: all seven)")
+    add("--seed", type=int, default=0, metavar="N")
+
+    add = command("doctor", "doctor.run", "find the board, show what it prints, and propose settings", _output)
+    add("--serial", default="auto", metavar="PORT", help="default: every USB serial port")
+    add("--baud", type=int, default=115200, metavar="N")
+    add("--seconds", type=_positive, default=6.0, metavar="S", help="how long to listen (default 6)")
+    command("status", "measure.status", "show how the instrument and the model stand", *_CLIENT)
+
+
+def _measuring_commands(command: Callable[..., Add]) -> None:
+    add = command("run", "measure.run", "measure a run, and give a sample's answer", *_SIGNED)
+    add("--purpose", choices=PURPOSES, help="default: training with --label, else sample")
+    add("--label", help="what is in the vial")
+    add("--group", help="the bottle or the day")
+    add("--note")
+    add("--no-wait", action="store_true", help="return once it has started")
+
+    command("cancel", "measure.cancel", "cancel the run in progress", *_CLIENT)
+
+    add = command("predict", "measure.predict", "tell what the latest sample was", *_CLIENT)
+    add("--run", type=int, metavar="ID", help="that run instead")
+    add("--features", type=_numbers, metavar="A,B", help="features measured elsewhere, as --features=-0.4,0.1")
+
+    add = command("runs", "review.runs", "list runs, newest first", *_CLIENT)
+    add("--purpose", choices=PURPOSES)
+    add("--search", metavar="TEXT")
+    add("--limit", type=int, default=20, metavar="N", help="default 20")
+
+    add = command("label", "review.label", "answer a question, or relabel, exclude or annotate a run", *_SIGNED)
+    add("run", type=int, metavar="RUN")
+    add("label", nargs="?", metavar="LABEL")
+    add("--exclude", dest="excluded", action="store_const", const=True, help="take it out of the model")
+    add("--include", dest="excluded", action="store_const", const=False, help="put it back")
+    add("--group")
+    add("--note")
+    command("questions", "review.questions", "list the runs whose labels would help most", *_CLIENT)
+
+
+def _model_commands(command: Callable[..., Add]) -> None:
+    add = command("train", "learn.train", "train on the training runs", *_SIGNED)
+    add("--reference", metavar="LABEL", help="the class that you will calibrate with")
+    add("--method", metavar="NAME", help="default: the configuration's")
+    add("--array", type=int, metavar="ID", help="whose training runs (default: the board's, or else the newest)")
+
+    add = command("calibrate", "learn.calibrate", "calibrate from the reference runs since the last time", *_SIGNED)
+    add("--collect", type=int, metavar="N", help="measure N reference runs first")
+    add("--until-enough", action=argparse.BooleanOptionalAction, help="stop once another run would add little")
+    add("--label", help="what is collected, if not the model's reference")
+    add("--runs", type=int, nargs="+", metavar="ID", help="use these reference runs")
+    add("--force", action="store_true", help="even if the guard objects")
+
+    add = command("models", "learn.models", "list models, go back to one, or import one", *_SIGNED)
+    add("--activate", type=int, metavar="ID")
+    add("--import", dest="file", type=Path, metavar="FILE", help="a file from `enose export model`")
+
+    add = command("array", "learn.array", "show the sensors, or declare that some were replaced", *_SIGNED)
+    add("--replaced", type=_names, metavar="A,B", help="sensors that are new in their sockets")
+    add("--like-for-like", action="store_true", help="the new sensors are of the same models as the old")
+    add("--origin", type=_names, metavar="A,B", help="for each sensor, the old one that it continues, or none")
+    command("evaluate", "evaluate.run", "score methods on stored runs or on files", *_CLIENT)
+
+
+def _file_commands(command: Callable[..., Add]) -> None:
+    add = command("import", "transfer.import_runs", "read recordings or feature tables", *_SIGNED)
+    add("paths", type=Path, nargs="+", metavar="PATH", help="files, folders or zips")
+    add("--dry-run", action="store_true", help="show what would be read, and store nothing")
+    add("--purpose", choices=PURPOSES, help="default: training for a labelled run, else sample")
+
+    add = command("export", "transfer.export", "write runs, features, predictions, recordings or the model", *_CLIENT)
+    add("what", choices=("runs", "features", "predictions", "recordings", "model"))
+    add("output", type=Path, metavar="OUTPUT", help="a file; for recordings, a new folder or a .zip")
+    add("--model", type=int, metavar="ID", help="default: the one in force")
+
+    add = command("backup", "transfer.backup", "copy the database, even while the daemon runs", *_CLIENT)
+    add("output", type=Path, nargs="?", default=Path(), metavar="OUTPUT", help="a file or a folder (default: here)")
+
+    add = command("restore", "transfer.restore", "put a backup in force; stop the daemon first", _folder, _output)
+    add("backup", type=Path, metavar="FILE")
+
+
+def _folder(add: Add) -> None:
+    """which lab"""
+    add("--data", type=Path, metavar="DIR", help=f"the data folder (default {config.DATA})")
+    add("--config", type=Path, metavar="FILE", help=f"default {config.SYSTEM_CONFIG}, if it can be read")
+
+
+def _address(add: Add) -> None:
+    """another machine"""
+    add("--url", default=os.environ.get("ENOSE_URL"), help="the daemon's address (ENOSE_URL); its token is ENOSE_TOKEN")
+
+
+def _output(add: Add) -> None:
+    """output"""
+    add("--json", action="store_true", help="print JSON")
+
+
+def _operator(add: Add) -> None:
+    """the record"""
+    add("--operator", default=os.environ.get("USER", ""), metavar="NAME", help="who did it (default: your login)")
+
+
+_CLIENT = (_output, _folder, _address)
+_SIGNED = (*_CLIENT, _operator)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"enose {version('enose')}")
+        parser.exit()
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _numbers(text: str) -> list[float | None]:
+    try:
+        return [None if name in ("", "null") else float(name) for name in _names(text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError("give numbers between commas, and null for a missing one") from None
+
+
+def _positive(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above zero")
+
+
+def _speed(text: str) -> float | None:
+    return None if text.lower() == "max" else _positive(text)

@@ -1,0 +1,209 @@
+"""A client for the daemon's HTTP interface. It needs the standard library alone."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from pathlib import Path
+from typing import IO, Any, Literal, TypedDict, cast
+from urllib.parse import urlencode, urlsplit
+
+from enose_daemon import config
+
+Json = dict[str, Any]
+Purpose = Literal["sample", "training", "reference"]
+DEFAULT_URL = config.url_of(config.HOST, config.HTTP_PORT)
+
+
+class Candidate(TypedDict):
+    label: str
+    probability: float
+
+
+class Answer(TypedDict):
+    run_id: int | None
+    label: str
+    confidence: float
+    status: Literal["ok", "uncertain", "unknown"]
+    reason: str
+    candidates: list[Candidate]
+    provisional: bool
+    confirmed_label: str | None
+    missing_sensors: list[str]
+    model_id: int
+    model_revision: int
+    measured_at: str | None
+    calibrated_at: str | None
+    calibration_age_s: float | None
+    calibration_due: bool
+
+
+class Quality(TypedDict):
+    flag: str
+    sensor: str | None
+
+
+class Run(TypedDict):
+    id: int
+    purpose: Purpose
+    state: Literal["running", "done", "failed", "cancelled"]
+    failure: str | None
+    label: str | None
+    group: str | None
+    note: str
+    excluded: bool
+    operator: str
+    measured_at: str | None
+    source: str | None
+    array_id: int
+    sensors: list[str]
+    features: list[float | None] | None
+    flags: list[Quality]
+    exposure_s: float | None
+    predicted_label: str | None
+    predicted_status: str | None
+    phase: Literal["baseline", "test", "clean"] | None
+    seconds_left: float | None
+    provisional: Answer | None
+
+
+class Refused(ValueError):
+    """The daemon said no. The message says what to do, and `code` is a fixed word to test."""
+
+    def __init__(self, status: int, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.status, self.code = status, code
+
+
+class Client:
+    """Each call raises Refused if the daemon refuses it, and ConnectionError if it cannot be reached."""
+
+    def __init__(self, url: str = DEFAULT_URL, token: str | None = None, timeout: float = 600) -> None:
+        self.url, self._address, self._timeout = url, urlsplit(url), timeout
+        if self._address.scheme not in ("http", "https") or not self._address.hostname:
+            raise ValueError(f"{url!r} is no address of a daemon. Write it like {DEFAULT_URL}")
+        if token and not (token.isascii() and token.isprintable()):
+            raise ValueError("A token has printable ASCII characters only.")
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+
+    def health(self) -> Json:
+        return self.call("GET", "/health")
+
+    def status(self) -> Json:
+        return self.call("GET", "/status")
+
+    def start(self, purpose: Purpose = "sample", label: str | None = None, **more: str | None) -> Run:
+        """`more` may be group, note and operator."""
+        return cast(Run, self.call("POST", "/runs", _given(purpose=purpose, label=label, **more)))
+
+    def run(self, run_id: int, wait: float = 0) -> Run:
+        return cast(Run, self.call("GET", f"/runs/{run_id}", wait=wait))
+
+    def measure(self, purpose: Purpose = "sample", label: str | None = None, **more: str | None) -> Run:
+        """Wait until the instrument is free, start a run, and wait until it is done, failed or cancelled."""
+        self.wait_until_free()
+        run = self.start(purpose, label, **more)
+        while run["state"] == "running":
+            run = self.run(run["id"], wait=self._timeout / 10)
+        return run
+
+    def wait_until_free(self) -> None:
+        for _, status in self.events("status"):
+            if not status["busy"]:
+                return
+
+    def cancel(self, run_id: int) -> Run:
+        return cast(Run, self.call("POST", f"/runs/{run_id}/cancel"))
+
+    def correct(self, run_id: int, **changes: str | bool | None) -> Run:
+        """`changes` may be label, excluded, group, note and operator."""
+        return cast(Run, self.call("PATCH", f"/runs/{run_id}", changes))
+
+    def runs(self, limit: int = 1000, **filters: str | None) -> Iterator[Run]:
+        """All that match purpose, state, label and search, newest first, fetched `limit` at a time."""
+        before = None
+        while True:
+            page = self.call("GET", "/runs", limit=limit, before=before, **filters)
+            yield from page["items"]
+            if (before := page["next"]) is None:
+                return
+
+    def train(self, reference: str | None = None, **more: object) -> Json:
+        return self.call("POST", "/train", _given(reference=reference, **more))
+
+    def calibrate(self, collect: int | None = None, force: bool = False, **more: object) -> Json:
+        return self.call("POST", "/calibrate", _given(collect=collect, force=force, **more))
+
+    def predict(self, run_id: int | None = None) -> Answer:
+        return cast(Answer, self.call("GET", "/predict", run=run_id))
+
+    def predict_features(self, features: Sequence[float | None]) -> Answer:
+        plain = [None if value is None else float(value) for value in features]
+        return cast(Answer, self.call("POST", "/predict", {"features": plain}))
+
+    def events(self, *topics: str) -> Iterator[tuple[str, Json]]:
+        """Each event's topic and data, for as long as the daemon runs."""
+        with self._open("GET", "/events", topic=topics) as stream:
+            for line in stream:
+                field, _, value = line.decode().partition(": ")
+                if field == "event":
+                    topic = value.strip()
+                elif field == "data":
+                    yield topic, json.loads(value)
+        raise ConnectionError(f"The daemon at {self.url} ended the event stream.")
+
+    def upload(self, path: str, file: Path, **query: object) -> Json:
+        with file.open("rb") as body, self._open("POST", path, body, **query) as response:
+            return cast(Json, json.load(response))
+
+    def download(self, path: str, file: Path) -> None:
+        """`file` is whole, or as it was."""
+        partial = file.with_name(f".{file.name}.{os.getpid()}.part")
+        try:
+            with partial.open("wb") as into:
+                with self._open("GET", path) as response:
+                    shutil.copyfileobj(response, into)
+                    if response.length:
+                        raise HTTPException("the download was broken off")
+                into.flush()
+                os.fsync(into.fileno())
+            partial.replace(file)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def call(self, method: str, path: str, body: Json | None = None, **query: object) -> Json:
+        """Any route."""
+        with self._open(method, path, None if body is None else json.dumps(body).encode(), **query) as response:
+            return cast(Json, json.loads(response.read() or "{}"))
+
+    @contextmanager
+    def _open(
+        self, method: str, path: str, body: bytes | IO[bytes] | None = None, /, **query: object
+    ) -> Iterator[HTTPResponse]:
+        kind = HTTPSConnection if self._address.scheme == "https" else HTTPConnection
+        target = f"{self._address.path.rstrip('/')}{path}?{urlencode(_given(**query), doseq=True)}".rstrip("?")
+        with closing(kind(self._address.netloc, timeout=self._timeout, blocksize=2**18)) as connection:
+            try:
+                connection.request(method, target, body, self._headers)
+                response = connection.getresponse()
+            except (OSError, HTTPException) as error:
+                raise ConnectionError(f"No daemon answers at {self.url} ({error}). Is `enose serve` running?") from None
+            with response:
+                if response.status >= 300:
+                    raise self._refusal(response)
+                try:
+                    yield response
+                except HTTPException as error:
+                    raise ConnectionError(f"The daemon at {self.url} stopped answering ({error}).") from None
+
+    def _refusal(self, response: HTTPResponse) -> Refused:
+        if response.headers.get_content_type() != "application/problem+json":
+            return Refused(response.status, "not-enose", f"{self.url} answered {response.status} {response.reason}.")
+        problem = json.load(response)
+        return Refused(response.status, problem.get("code", ""), problem.get("detail", ""))
+
+
+def _given(**values: object) -> Json:
+    return {name: value for name, value in values.items() if value is not None}

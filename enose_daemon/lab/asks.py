@@ -1,0 +1,78 @@
+"""What callers can ask for, with the limits of each field."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from enose_daemon.store.tables import Purpose
+from firmware_protocol import MAX_SENSORS
+
+MAX_REFERENCES = 100
+MAX_FEATURES = 1024
+MAX_NAME = 200
+
+Id = Annotated[int, Field(ge=0, le=2**53)]
+_ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME, pattern=_ONE_LINE)]
+Operator = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME, pattern=_ONE_LINE)]
+Note = Annotated[str, StringConstraints(max_length=10_000)]
+
+
+class Ask(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class Signed(Ask):
+    operator: Operator = Field("", description="Who did it, for the record")
+
+
+class NewRun(Signed):
+    purpose: Purpose = "sample"
+    label: Name | None = Field(None, description="Needed for training. A reference run defaults to the model's")
+    group: Name | None = Field(None, description="The bottle or the day: a group is left out whole when scoring")
+    note: Note = ""
+
+
+class Correction(Signed):
+    """A key that is left out stays as it is."""
+
+    label: Name | None = None
+    excluded: bool = False
+    group: Name | None = None
+    note: Note = ""
+
+
+class Confirmation(Signed):
+    label: Name
+
+
+class Training(Signed):
+    reference: Name | None = Field(None, description="The class that reference runs will be of")
+    method: Name | None = Field(None, description="The default is the configuration's")
+    array_id: Id | None = Field(None, description="Whose training runs: by default the board's, or else the newest")
+
+
+class Calibrating(Signed):
+    collect: int | None = Field(None, ge=1, le=MAX_REFERENCES, description="Measure this many reference runs first")
+    until_enough: bool | None = Field(
+        None, description="Stop collecting once another run would add little. The default is `cycle.adaptive`"
+    )
+    label: Name | None = Field(None, description="What is collected, if not the model's reference")
+    runs: list[Id] | None = Field(None, min_length=1, max_length=MAX_REFERENCES, description="Use these reference runs")
+    force: bool = Field(False, description="Calibrate even if the guard objects")
+
+
+class FeatureList(Ask):
+    features: list[Annotated[float, Field(allow_inf_nan=False, strict=True)] | None] = Field(
+        max_length=MAX_FEATURES, description="In sensor order, with null for one that could not be measured"
+    )
+
+
+class ArrayChange(Signed):
+    origin: list[Annotated[int, Field(strict=True)] | None] | None = Field(
+        None,
+        max_length=MAX_SENSORS,
+        description="For each sensor, the index of the previous sensor that it continues, or null",
+    )
+    replaced: list[Name] = Field([], max_length=MAX_SENSORS, description="Sensors that are new in their sockets")
+    like_for_like: bool = Field(False, description="The new sensors are of the same models as those that they replace")

@@ -1,0 +1,123 @@
+"""Answers before the test phase is over. Like is compared with like: the model's own runs, cut at the same moment."""
+
+import threading
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from enose_daemon.drift import Answer, DriftClassifier, DriftError, left_out
+from enose_daemon.features import Floats, Recording, extract
+from enose_daemon.lab import history, quality, runs
+from enose_daemon.lab.context import Lab
+from enose_daemon.lab.history import Step, Version
+from enose_daemon.store.tables import Run
+from firmware_protocol import Phase
+
+# Shares of the training runs' test phase.
+MOMENTS = (1 / 16, 1 / 12, 1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4)
+SAFE_CONFIDENCE = 0.95
+# These bound the work, however long the history: the newest runs of each class, and the newest lessons.
+RUNS_A_CLASS = 100
+LESSONS = 200
+
+
+@dataclass(frozen=True)
+class Moment:
+    """`proven`: on left-out training runs, its sure answers are right as often as the full test phase's."""
+
+    exposure: float
+    classifier: DriftClassifier
+    proven: bool
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    answer: Answer
+    exposure: float
+    safe: bool
+
+
+class Early:
+    """The models for each moment. They are made again when the model in force has changed, and never stored."""
+
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._making = threading.Lock()
+        self._made: tuple[tuple[int, int], list[Moment]] = ((0, 0), [])
+
+    def ready(self, version: Version) -> list[Moment]:
+        (model_id, _), moments = self._made
+        return moments if model_id == version.model.id else []
+
+    def prepare(self, version: Version) -> list[Moment]:
+        with self._making:
+            key = (version.model.id, version.revision // LESSONS)
+            if self._made[0] != key:
+                self._made = (key, _moments(self._lab, version))
+            return self._made[1]
+
+
+def glimpse(moments: Sequence[Moment], curves: Recording) -> Glimpse | None:
+    """The answer at the last moment that these curves have reached. It is safe once two moments in a row are sure."""
+    reached = [moment for moment in moments if moment.exposure <= curves.during(Phase.TEST).duration][-2:]
+    answers = [moment.classifier.assess(quality.masked([_at(curves, moment.exposure)]))[0] for moment in reached]
+    if not answers:
+        return None
+    sure = [each.label for each in answers if each.status == "ok" and each.confidence >= SAFE_CONFIDENCE]
+    return Glimpse(answers[-1], reached[-1].exposure, reached[-1].proven and len(sure) == 2 and sure[0] == sure[1])
+
+
+def _at(curves: Recording, exposure: float) -> Floats:
+    return extract(curves.cut(exposure)).values
+
+
+def _moments(lab: Lab, version: Version) -> list[Moment]:
+    with lab.store.read() as session:
+        line = history.ancestry(session, version.model, version.revision)
+    root = line[0][0]
+    if root.kind != "training" or not root.exposure:
+        return []
+    steps = _recent(history.steps(lab.store, line))
+    exposures = [share * root.exposure for share in MOMENTS]
+    cuts: dict[int, list[Floats]] = {}
+    for run in (run for step in steps for run in step.runs):
+        curves = runs.stored_curves(lab, run.id)
+        cuts[run.id] = [_at(curves, exposure) for exposure in exposures]
+
+    def cut_at(index: int, members: Sequence[Run]) -> quality.Matrix:
+        return quality.masked([cuts[run.id][index] for run in members])
+
+    def right(x: quality.Matrix) -> int:
+        answers = left_out(x, fit.labels, [run.group for run in fit.runs], method=root.method)
+        return int(np.count_nonzero(answers == np.array(fit.labels)))
+
+    fit, moments = steps[0], []
+    try:
+        in_full = right(quality.sound_features(fit.runs))
+        for index, exposure in enumerate(exposures):
+            classifier = history.untrained(root)
+            for step in steps:
+                history.teach(classifier, step, partial(cut_at, index))
+            moments.append(Moment(exposure, classifier, right(cut_at(index, fit.runs)) >= in_full))
+    except DriftError:
+        # Too few of the training runs have curves.
+        return []
+    return moments
+
+
+def _recent(steps: Iterable[Step]) -> list[Step]:
+    """The steps in order, without runs that have no curves, old observations, or a class's surplus runs."""
+    kept: list[tuple[int, Step]] = []
+    observed: deque[tuple[int, Step]] = deque(maxlen=LESSONS)
+    for number, step in enumerate(steps):
+        by_class: dict[str | None, deque[Run]] = defaultdict(lambda: deque(maxlen=RUNS_A_CLASS))
+        for run in step.runs:
+            if run.exposure is not None:
+                by_class[run.label].append(run)
+        members = [run for same in by_class.values() for run in same]
+        trimmed = step._replace(runs=members, labels=[run.label for run in members])
+        (observed if step.kind == "observe" else kept).append((number, trimmed))
+    return [step for _, step in sorted([*kept, *observed], key=lambda numbered: numbered[0])]

@@ -1,0 +1,28 @@
+"""Why a request was refused. Nothing has changed, and the message says what to do next."""
+
+from collections.abc import Iterable
+
+
+class LabError(ValueError):
+    """`code` is a fixed word for programs to test."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Invalid(LabError):
+    """The request is wrong in itself."""
+
+
+class NotFound(LabError):
+    pass
+
+
+class Conflict(LabError):
+    """The request cannot be met as things stand."""
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

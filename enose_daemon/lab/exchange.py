@@ -1,0 +1,162 @@
+"""Runs in from files, and out to them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, get_args
+
+import numpy as np
+from sqlalchemy import func, insert, select
+
+from enose_daemon import files
+from enose_daemon.features import Flag
+from enose_daemon.files.runs import ImportedRun, feature_names
+from enose_daemon.lab import arrays, runs
+from enose_daemon.lab.asks import MAX_FEATURES, MAX_NAME
+from enose_daemon.lab.context import Lab
+from enose_daemon.lab.errors import Invalid
+from enose_daemon.lab.views import Imported
+from enose_daemon.store import frames
+from enose_daemon.store.tables import Array, Curves, Label, Prediction, Purpose, Run
+from firmware_protocol import MAX_SENSORS
+
+# Rows for each query or read, so that an export never holds the database for long.
+PAGE = 500
+RUN_COLUMNS = ("id", "purpose", "state", "label", "group", "excluded", "measured_at", "array_id", "exposure")
+RUN_COLUMNS += ("failure", "source", "operator", "note")
+PREDICTION_COLUMNS = ("id", "run_id", "at", "label", "confidence", "status", "reason", "model_id", "revision")
+
+
+def store(lab: Lab, found: Sequence[ImportedRun], purpose: Purpose | None = None, operator: str = "") -> Imported:
+    """All or nothing. A run whose numbers are stored already is not added again."""
+    rows = [_row(run, purpose, operator) for run in found]
+    packed = [run.recording and frames.pack(run.recording) for run in found]
+    with lab.store.write() as session:
+        digests, stored = list({row["digest"] for row in rows}), Counter[bytes]()
+        for start in range(0, len(digests), PAGE):
+            stored.update(session.scalars(select(Run.digest).where(Run.digest.in_(digests[start : start + PAGE]))))
+        first = (session.scalar(select(func.max(Run.id))) or 0) + 1
+        array_ids: dict[object, int] = {}
+        added: list[dict[str, Any]] = []
+        curves = []
+        for run, row, blob in zip(found, rows, packed, strict=True):
+            # Counted, not merely looked up: a table may rightly hold two equal rows.
+            stored[row["digest"]] -= 1
+            if stored[row["digest"]] < 0:
+                # A table's rows share one tuple of sensors, which is slow to hash.
+                if (key := (id(run.sensors), run.features_per_sensor)) not in array_ids:
+                    array_ids[key] = arrays.described_as(lab, session, run.sensors, run.features_per_sensor).id
+                added.append(row | {"id": first + len(added), "array_id": array_ids[key]})
+                curves += [{"run_id": added[-1]["id"], "frames": blob}] if blob else []
+        labels = [
+            {"run_id": row["id"], "label": row["label"], "excluded": row["excluded"], "operator": operator}
+            for row in added
+            if row["label"] is not None
+        ]
+        for table, new in ((Run, added), (Curves, curves), (Label, labels)):
+            if new:
+                session.connection().execute(insert(table), new)
+    first_id, last_id = (first, first + len(added) - 1) if added else (None, None)
+    return Imported(added=len(added), already_stored=len(found) - len(added), first_id=first_id, last_id=last_id)
+
+
+def runs_csv(lab: Lab) -> Iterator[str]:
+    by_id = _arrays(lab)
+
+    def row(run: Run) -> list[object]:
+        sensors = by_id[run.array_id].sensors
+        flags = "; ".join(kind if index is None else f"{kind} {sensors[index].name}" for kind, index in run.flags)
+        return [*(getattr(run, name) for name in RUN_COLUMNS), flags]
+
+    return files.csv_lines([*RUN_COLUMNS, "flags"], map(row, _each(lab, Run, by_id)))
+
+
+def features_csv(lab: Lab) -> Iterator[str]:
+    """A column for each feature of any array. A run leaves those of other arrays empty."""
+    by_id, about = _arrays(lab), RUN_COLUMNS[:8]
+    names = {array.id: feature_names(array.sensors, array.features_per_sensor) for array in by_id.values()}
+    header = list(dict.fromkeys(name for own in names.values() for name in own))
+    places = {array_id: np.array([header.index(name) for name in own]) for array_id, own in names.items()}
+
+    def row(run: Run) -> list[object]:
+        values = np.full(len(header), np.nan)
+        values[places[run.array_id]] = run.features
+        return [*(getattr(run, name) for name in about), *values.tolist()]
+
+    return files.csv_lines([*about, *header], (row(run) for run in _each(lab, Run, by_id) if run.state == "done"))
+
+
+def predictions_csv(lab: Lab) -> Iterator[str]:
+    rows = ([getattr(row, name) for name in PREDICTION_COLUMNS] for row in _each(lab, Prediction))
+    return files.csv_lines(PREDICTION_COLUMNS, rows)
+
+
+CSV_EXPORTS: dict[str, Callable[[Lab], Iterator[str]]] = {
+    "runs": runs_csv,
+    "features": features_csv,
+    "predictions": predictions_csv,
+}
+
+
+def recordings(lab: Lab) -> Iterator[ImportedRun]:
+    """Every finished run, as a file would give it."""
+    by_id = _arrays(lab)
+    for run in _each(lab, Run, by_id):
+        if run.state == "done":
+            array, curves = by_id[run.array_id], None if run.exposure is None else runs.stored_curves(lab, run.id)
+            yield ImportedRun(
+                source=run.source or f"run {run.id}",
+                sensors=array.sensors,
+                recording=curves,
+                features=run.features if curves is None else None,
+                features_per_sensor=array.features_per_sensor,
+                **{
+                    name: getattr(run, name)
+                    for name in ("label", "group", "purpose", "measured_at", "note", "excluded")
+                },
+            )
+
+
+def _arrays(lab: Lab) -> dict[int, Array]:
+    with lab.store.read() as session:
+        return {array.id: array for array in session.scalars(select(Array).order_by(Array.id))}
+
+
+def _each(lab: Lab, table: type[Run | Prediction], of_arrays: dict[int, Array] | None = None) -> Iterator[Any]:
+    """Oldest first. With `of_arrays`, not the runs of an array that appears while this goes on."""
+    query, last = select(table.__table__).order_by(table.id).limit(PAGE), 0
+    if of_arrays is not None:
+        query = query.where(Run.array_id <= max(of_arrays, default=0))
+    while True:
+        with lab.store.read() as session:
+            rows = session.execute(query.where(table.id > last)).all()
+        if not rows:
+            return
+        yield from rows
+        last = rows[-1].id
+
+
+def _row(run: ImportedRun, purpose: str | None, operator: str) -> dict[str, Any]:
+    purpose = purpose or run.purpose or ("sample" if run.label is None else "training")
+    if purpose not in get_args(Purpose):
+        raise Invalid("bad-file", f"{run.source}: its purpose must be one of {', '.join(get_args(Purpose))}.")
+    if purpose != "sample" and run.label is None:
+        raise Invalid("label-needed", f"{run.source}: a {purpose} run needs a label. Give --label or --label-column.")
+    if len(run.label or "") > MAX_NAME:
+        raise Invalid("bad-file", f"{run.source}: a label has {MAX_NAME} characters at most. Check --label-column.")
+    if len(run.sensors) > MAX_SENSORS or len(run.sensors) * run.features_per_sensor > MAX_FEATURES:
+        raise Invalid(
+            "bad-file",
+            f"{run.source}: the limits are {MAX_SENSORS} sensors and {MAX_FEATURES} features, and it has "
+            f"{len(run.sensors)} sensors. Check --columns, --layout or --features-per-sensor.",
+        )
+    if run.recording is not None:
+        measurements = runs.measurements(run.recording)
+    else:
+        values = np.asarray(run.features)
+        absent = ~np.isfinite(values)
+        dead = np.flatnonzero(absent.reshape(len(run.sensors), -1).all(axis=1)).tolist() if absent.any() else []
+        values = np.where(absent, np.nan, values)
+        flags = tuple(Flag("dead", index) for index in dead)
+        measurements = dict(features=values, baseline=None, flags=flags, exposure=None, digest=runs.digest(values))
+    about = {name: getattr(run, name) for name in ("label", "group", "measured_at", "note", "excluded", "source")}
+    return {**about, **measurements, "purpose": purpose, "state": "done", "operator": operator}

@@ -1,0 +1,47 @@
+"""The sensors over time."""
+
+import numpy as np
+from sqlalchemy import select
+
+from enose_daemon.lab.context import Lab
+from enose_daemon.lab.views import SensorHealth, SensorHistory
+from enose_daemon.store.tables import Array, Run
+
+POINTS = 500
+
+
+def latest(lab: Lab) -> Run | None:
+    """The newest run that the board's present sensors finished, if it is among the last few."""
+    recent = select(Run.id).order_by(Run.id.desc()).limit(50)
+    query = select(Run).where(Run.id.in_(recent), Run.state == "done", Run.source.is_(None))
+    with lab.store.read() as session:
+        run = session.scalar(query.order_by(Run.id.desc()).limit(1))
+    return run if run and lab.array and run.array_id == lab.array.id else None
+
+
+def history(lab: Lab) -> SensorHistory:
+    with lab.store.read() as session:
+        newest = select(Array).join(Run).order_by(Run.id.desc()).limit(1)
+        array = lab.array or session.scalar(newest)
+        if array is None:
+            return SensorHistory(run_ids=[], measured_at=[], drift=[], items=[])
+        query = select(Run.id).where(Run.array_id == array.id, Run.baseline.is_not(None)).order_by(Run.id.desc())
+        ids = session.scalars(query).all()
+        runs = session.scalars(select(Run).where(Run.id.in_(ids[:: len(ids) // POINTS + 1])).order_by(Run.id)).all()
+    baselines = np.array([run.baseline for run in runs]).reshape(len(runs), len(array.sensors))
+    states = [{flag.sensor: flag.kind for flag in reversed(run.flags)} for run in runs]
+    items = [
+        SensorHealth(
+            name=name,
+            state=states[-1].get(index, "ok") if states else "ok",
+            flagged_runs=sum(index in state for state in states),
+            baselines=baselines[:, index].tolist(),
+        )
+        for index, name in enumerate(array.names)
+    ]
+    return SensorHistory(
+        run_ids=[run.id for run in runs],
+        measured_at=[run.measured_at for run in runs],
+        drift=[run.drift for run in runs],
+        items=items,
+    )

@@ -1,0 +1,63 @@
+"""Taking a mislabelled or excluded run out of the model in force."""
+
+import logging
+import threading
+
+from sqlalchemy import func, select
+
+from enose_daemon.lab import history
+from enose_daemon.lab.context import Lab
+from enose_daemon.store.tables import Label
+
+log = logging.getLogger(__name__)
+
+# A rebuild replays the model's whole history, so a caller waits this long at most and it goes on behind.
+WAIT_S = 3.0
+
+
+def schedule(lab: Lab) -> threading.Event:
+    return lab.learner.submit(lambda: _rebuild(lab))
+
+
+def rebuild(lab: Lab) -> None:
+    """Bring the model in force into line with the corrections. Call it without the lab's lock."""
+    schedule(lab).wait(WAIT_S)
+
+
+def _rebuild(lab: Lab) -> None:
+    try:
+        while not _attempt(lab):
+            pass
+    finally:
+        lab.rebuilding = False
+
+
+def _attempt(lab: Lab) -> bool:
+    """False if the model or a label changed meanwhile. The slow part leaves the model in force free to answer."""
+    with lab.lock:
+        version, mark = lab.version, _newest_correction(lab)
+        if version is None or mark is None:
+            return True
+        revision = version.revision
+        with lab.store.read() as session:
+            wrong = history.mistaught(session, version.model)
+        if not wrong:
+            return True
+        lab.rebuilding = True
+    classifier = history.replay(lab.store, version.model, revision)
+    with lab.lock:
+        if lab.version is not version or _newest_correction(lab) != mark:
+            return False
+        for step in history.lessons(lab.store, version.model.id, revision + 1, version.revision, corrected=True):
+            history.teach(classifier, step)
+        reference = version.model.reference if version.model.reference in list(classifier.classes_) else None
+        lessons = [("forget" if run.excluded else "correct", run) for run in wrong]
+        lab.rebuilding = False
+        rebuilt = lab.install(classifier, version, lessons, kind="rebuild", reference=reference)
+    log.info("Model %d is model %d rebuilt after %d corrections", rebuilt.model.id, version.model.id, len(wrong))
+    return True
+
+
+def _newest_correction(lab: Lab) -> int | None:
+    with lab.store.read() as session:
+        return session.scalar(select(func.max(Label.id + 0)).where(Label.correction))

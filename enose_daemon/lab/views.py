@@ -1,0 +1,265 @@
+"""What callers are told. Every key is always there, and no key is a user's text. NaN is written as null."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from enose_daemon.features.extraction import FlagKind
+from enose_daemon.store.tables import AnswerStatus, ModelKind, Purpose, RunState
+from firmware_protocol import Sensor
+
+PhaseName = Literal["baseline", "test", "clean"]
+Numbers = list[float | None]
+
+
+class Candidate(BaseModel):
+    label: str
+    probability: float
+
+
+class Answer(BaseModel):
+    run_id: int | None
+    label: str = Field(description="The likeliest class, whatever the status")
+    confidence: float
+    status: AnswerStatus
+    reason: str = Field(description="Why the status is not ok")
+    candidates: list[Candidate]
+    provisional: bool = Field(description="The test phase is still going on")
+    confirmed_label: str | None = Field(description="What the operator says it was")
+    missing_sensors: list[str] = Field(description="The answer was reached without these")
+    model_id: int
+    model_revision: int = Field(description="How many runs that model had learned from since it was made")
+    measured_at: datetime | None
+    calibrated_at: datetime | None
+    calibration_age_s: float | None
+    calibration_due: bool
+
+
+class Quality(BaseModel):
+    flag: FlagKind
+    sensor: str | None
+
+
+class RunView(BaseModel):
+    id: int
+    purpose: Purpose
+    state: RunState
+    failure: str | None
+    label: str | None
+    group: str | None
+    note: str
+    excluded: bool
+    operator: str
+    measured_at: datetime | None
+    source: str | None = Field(description="The file that it was imported from")
+    array_id: int
+    sensors: list[str]
+    features: Numbers | None
+    flags: list[Quality]
+    exposure_s: float | None = Field(description="The length of its test phase")
+    predicted_label: str | None = Field(description="The last answer given for it")
+    predicted_status: AnswerStatus | None
+    phase: PhaseName | None = Field(None, description="While the instrument is on this run, cleaning included")
+    seconds_left: float | None = None
+    provisional: Answer | None = None
+
+
+class RunPage(BaseModel):
+    items: list[RunView]
+    next: int | None = Field(description="Pass it as `before` for the next page")
+
+
+class Frames(BaseModel):
+    run_id: int
+    first: int = Field(description="The number of the first of these frames in the run, from 0")
+    sensors: list[str]
+    seconds: list[float]
+    phases: list[PhaseName]
+    readings: list[Numbers] = Field(description="A list for each sensor, as the board sent them")
+
+
+class LabelEntry(BaseModel):
+    label: str | None
+    excluded: bool
+    operator: str
+    at: datetime
+
+
+class Question(BaseModel):
+    run: RunView
+    value: float
+    candidates: list[Candidate]
+
+
+class Questions(BaseModel):
+    items: list[Question]
+    budget: int
+    budget_left: int
+
+
+class ClassCount(BaseModel):
+    label: str
+    runs: int
+
+
+class Skipped(BaseModel):
+    reason: str
+    runs: int
+
+
+class TrainingReport(BaseModel):
+    """Accuracies are shares from 0 to 1, on runs that were left out with their whole group."""
+
+    classes: list[ClassCount]
+    accuracy: float
+    balanced_accuracy: float
+    confusion: list[list[int]] = Field(description="A row for each true class and a column for each answer")
+    skipped: list[Skipped]
+
+
+class TrainingSet(BaseModel):
+    array_id: int | None
+    classes: list[ClassCount]
+
+
+class ModelView(BaseModel):
+    model_id: int
+    kind: ModelKind
+    parent_id: int | None
+    in_force: bool
+    method: str
+    reference: str | None
+    array_id: int
+    operator: str
+    created_at: datetime
+    calibrated_at: datetime | None = Field(description="Null until it is calibrated on these sensors")
+
+
+class ModelDetail(ModelView):
+    classes: list[str]
+    sensors: list[str]
+    revision: int
+    run_ids: list[int] = Field(description="The runs that made it from its parent")
+    learned_from: list[int] = Field(description="The run behind each revision since")
+    report: TrainingReport | None = Field(description="Of the training that it descends from")
+
+
+class ModelPage(BaseModel):
+    items: list[ModelView]
+    next: int | None
+
+
+class Movement(BaseModel):
+    sensor: str
+    moved: float = Field(description="The natural logarithm of its response now over its response before")
+
+
+class CalibrationView(BaseModel):
+    id: int
+    outcome: Literal["accepted", "forced", "refused"]
+    objection: str | None
+    model_id: int | None
+    previous_model_id: int
+    label: str
+    run_ids: list[int]
+    moved: list[Movement]
+    recognised_before: int = Field(description="How many of its runs the previous model took for their class")
+    recognised_after: int | None
+    operator: str
+    at: datetime
+
+
+class CalibrationPage(BaseModel):
+    items: list[CalibrationView]
+    next: int | None
+
+
+class Point(BaseModel):
+    run_id: int
+    label: str
+    x: float
+    y: float
+
+
+class Projection(BaseModel):
+    """The first two principal components of the class scores."""
+
+    training: list[Point]
+    before: list[Point]
+    after: list[Point]
+
+
+class Collection(BaseModel):
+    state: Literal["collecting", "calibrated", "refused", "failed"]
+    wanted: int
+    label: str
+    run_ids: list[int]
+    message: str
+    calibration_id: int | None
+
+
+class ArrayView(BaseModel):
+    """`origin` refers to `previous`. They are the array itself, unless a change still awaits its calibration."""
+
+    id: int
+    board: str | None
+    serial: str
+    sensors: list[Sensor]
+    previous: list[str]
+    origin: list[int | None]
+    awaiting_calibration: bool
+
+
+class SensorHealth(BaseModel):
+    name: str
+    state: Literal["ok", "dead", "rail", "silent", "unsettled"] = Field(description="In the latest run")
+    flagged_runs: int
+    baselines: Numbers = Field(description="R0 in each of the runs")
+
+
+class SensorHistory(BaseModel):
+    """Up to 500 runs, spread evenly over the array's life."""
+
+    run_ids: list[int]
+    measured_at: list[datetime | None]
+    drift: Numbers
+    items: list[SensorHealth]
+
+
+class Health(BaseModel):
+    instrument: str = Field(description="`connected`, or why not")
+    storage: str = Field(description="`ok`, or why nothing can be stored")
+    version: str
+
+
+class DriftView(BaseModel):
+    score: float = Field(description="Calibration is due from 1")
+    calibration_due: bool
+    sensors: list[str] = Field(description="Those that cause it, worst first")
+
+
+class Status(Health):
+    busy: bool
+    run_id: int | None
+    phase: PhaseName | None
+    seconds_left: float | None
+    prompt: str | None = Field(description="What the operator must do now")
+    notices: list[str] = Field(description="What the operator should know")
+    warming_up: list[str]
+    failed_sensors: list[str]
+    model: ModelView | None
+    classes: list[str]
+    drift: DriftView | None
+    questions: int
+    collection: Collection | None
+    dropped_lines: int
+    lost_frames: int
+    free_bytes: int
+
+
+class Imported(BaseModel):
+    added: int
+    already_stored: int
+    first_id: int | None
+    last_id: int | None
