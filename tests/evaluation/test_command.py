@@ -1,0 +1,89 @@
+import json
+import zipfile
+
+import pytest
+from support.daemon import TEA, bench, enose
+from support.smells import smells
+
+from enose_daemon.cli import main
+
+
+def evaluated(capsys, *arguments):
+    assert main(["evaluate", "--json", *map(str, arguments)]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+@pytest.fixture
+def download(tmp_path):
+    """Simulated runs, packed as the UCI gas drift set is."""
+    with zipfile.ZipFile(tmp_path / "download.zip", "w") as archive:
+        for batch in (1, 10, 2):
+            lines = [
+                f"{1 + n % 3} " + " ".join(f"{column}:{value}" for column, value in enumerate(row, 1))
+                for n, row in enumerate(smells(8, batch, batch / 10)[0])
+            ]
+            archive.writestr(f"Dataset/batch{batch}.dat", "\n".join(lines) + "\n")
+    return tmp_path / "download.zip"
+
+
+def test_a_zip_of_batches_is_replayed_with_batch_10_last(download, capsys):
+    found = evaluated(capsys, download, "--methods", "ODCM, fuzzy:no-select", "--change-array", "1-6:8,3-6")
+    assert found["parts"] == ["batch2", "batch10"]
+    assert [method["method"] for method in found["methods"]] == ["odcm", "fuzzy:no-select"]
+    assert "Trained on sensors 1,2,3,4,5,6, then served on sensors 8,3,4,5,6." in found["notes"]
+
+
+@pytest.mark.parametrize(
+    ("study", "shown"),
+    [
+        ("replay", "Wilcoxon signed-rank test"),
+        ("stream", "Test, then train"),
+        ("left-out", "Confusion of"),
+        ("references", "calibrate with"),
+        ("paper", "TUNED ON THE TEST SET"),
+    ],
+)
+def test_tables_go_to_stdout_and_progress_to_stderr(download, capsys, study, shown):
+    assert main(["evaluate", str(download), "--study", study]) == 0
+    output = capsys.readouterr()
+    assert shown in output.out
+    assert output.err.startswith("  0% ")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--references", "0"], "from 1 to 1000"),
+        (["--change-array", "1-4"], "two lists of distinct sensors"),
+        (["--change-array", "1,1:2"], "two lists of distinct sensors"),
+        (["--change-array", "4-1:2"], "two lists of distinct sensors"),
+        (["--reference", "tea"], "Choose from '1', '2', '3'"),
+    ],
+)
+def test_a_wrong_flag_is_explained_without_a_traceback(download, flags, message):
+    result = enose("evaluate", download, *flags)
+    assert result.returncode
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_without_a_path_the_labs_own_history_is_replayed(tmp_path, capsys):
+    with bench(tmp_path) as lab:
+        lab.train(["beer", TEA], repeats=1)
+        for smell, purpose in [(TEA, "reference"), (TEA, "reference"), ("beer", "sample"), (TEA, "sample")]:
+            lab.measure(smell, purpose, label=smell)
+        found = evaluated(capsys, "--url", lab.url, "--repeats", 1)
+    assert (found["reference"], found["parts"], found["runs"]) == (TEA, ["calibration 1"], 10)
+    assert found["methods"][0]["answers"] == 2
+
+
+def test_the_four_drinks_are_left_out_one_run_at_a_time(real_data, capsys):
+    default = evaluated(capsys, real_data / "four-drinks")["methods"][0]
+    assert default["answers"] == 37
+    assert default["right"] >= 29
+
+
+def test_the_wines_are_left_out_a_bottle_at_a_time_and_the_beverages_replayed_by_day(real_data, capsys):
+    wine, beverages = (evaluated(capsys, real_data / name) for name in ("wine", "beverages"))
+    assert (wine["study"], len(wine["parts"]), wine["runs"]) == ("left-out", 22, 235)
+    assert (beverages["study"], beverages["parts"]) == ("replay", ["2016-07-28", "2016-08-06"])
