@@ -173,7 +173,7 @@ class Client:
         finally:
             partial.unlink(missing_ok=True)
 
-    def call(self, method: str, path: str, body: Json | None = None, **query: object) -> Json:
+    def call(self, method: str, path: str, body: Json | None = None, /, **query: object) -> Json:
         """Any route."""
         with self._open(method, path, None if body is None else json.dumps(body).encode(), **query) as response:
             return cast(Json, json.loads(response.read() or "{}"))

@@ -25,7 +25,7 @@ HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+?)\.?)(?::\
 class Access:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
-        self._token = settings.token and settings.token.get_secret_value().encode()
+        self._token = settings.token.get_secret_value().encode() if settings.token else None
         self._on_network = not is_loopback(settings.host)
         own = socket.gethostname()
         names = [*settings.allowed_hosts, *([settings.host, own, f"{own}.local"] if self._on_network else [])]

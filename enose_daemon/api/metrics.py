@@ -6,10 +6,11 @@ from typing import get_args
 from pydantic import BaseModel
 
 from enose_daemon.instrument import CONNECTED
+from enose_daemon.lab.answers import age
 from enose_daemon.lab.events import Topic
 from enose_daemon.lab.station import Station
 from enose_daemon.lab.views import Answer, RunView
-from enose_daemon.store.tables import AnswerStatus, now
+from enose_daemon.store.tables import AnswerStatus
 
 
 class Metrics:
@@ -35,18 +36,17 @@ class Metrics:
         status, registry = self._station.status(), CollectorRegistry()
         ProcessCollector(registry=registry)
         model, drift = status.model, status.drift
-        age = model and model.calibrated_at and max((now() - model.calibrated_at).total_seconds(), 0)
-        gauges = {
+        gauges: dict[str, tuple[str, float | None]] = {
             "instrument_connected": ("1 if the board answers", status.instrument == CONNECTED),
             "storage_ok": ("1 if runs can be stored", status.storage == "ok"),
             "disk_free_bytes": ("Free space in the data folder", status.free_bytes),
             "busy": ("1 during a cycle", status.busy),
             "failed_sensors": ("Dead or at a rail in the latest run", len(status.failed_sensors)),
             "questions": ("Runs that wait for a label", status.questions),
-            "model_id": ("The model in force", model and model.model_id),
-            "drift_score": ("Calibration is due from 1", drift and drift.score),
-            "calibration_due": ("1 if calibration is due", drift and drift.calibration_due),
-            "calibration_age_seconds": ("Since training or calibration", age),
+            "model_id": ("The model in force", model.model_id if model else None),
+            "drift_score": ("Calibration is due from 1", drift.score if drift else None),
+            "calibration_due": ("1 if calibration is due", drift.calibration_due if drift else None),
+            "calibration_age_seconds": ("Since training or calibration", age(model.calibrated_at) if model else None),
         }
         for name, (meaning, value) in gauges.items():
             if value is not None:

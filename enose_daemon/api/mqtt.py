@@ -29,7 +29,7 @@ def publishing(station: Station, settings: Mqtt) -> Iterator[None]:
     client.reconnect_delay_set(1, 30)
     client.will_set(f"{prefix}/online", "false", qos=1, retain=True)
     if settings.username:
-        client.username_pw_set(settings.username, settings.password and settings.password.get_secret_value())
+        client.username_pw_set(settings.username, settings.password.get_secret_value() if settings.password else None)
     if settings.tls:
         client.tls_set()
 

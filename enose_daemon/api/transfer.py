@@ -30,17 +30,18 @@ FILE_BODY = {
 
 class Upload(Signed):
     name: str = Field(
-        "upload.csv",
+        default="upload.csv",
         max_length=200,
         pattern=r"^[^\x00-\x1f]*[^\x00-\x1f./]$",
         description="The file's name. It ends in .zip for a folder or several files",
     )
-    dry_run: bool = Field(False, description="Show what would be read, and store nothing")
-    purpose: Purpose | None = Field(None, description="By default training for a labelled run, else sample")
+    dry_run: bool = Field(default=False, description="Show what would be read, and store nothing")
+    purpose: Purpose | None = Field(default=None, description="By default training for a labelled run, else sample")
 
 
 _OPTIONS: dict[str, Any] = {
-    option.name: (option.type, Field(None, description=option.metadata["help"])) for option in fields(files.ReadOptions)
+    option.name: (option.type, Field(default=None, description=option.metadata["help"]))
+    for option in fields(files.ReadOptions)
 }
 UploadWithOptions = create_model("UploadWithOptions", __base__=Upload, **_OPTIONS)
 

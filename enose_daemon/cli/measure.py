@@ -5,12 +5,12 @@ import argparse
 from enose_daemon.cli.connection import connect, require_daemon
 from enose_daemon.cli.output import emit, say, table
 from enose_daemon.cli.progress import follow
-from enose_daemon.client import Answer, Json, Run
+from enose_daemon.client import Answer, Json, Purpose, Run
 
 
 def run(args: argparse.Namespace) -> int:
     client = require_daemon(args)
-    purpose = args.purpose or ("training" if args.label else "sample")
+    purpose: Purpose = args.purpose or ("training" if args.label else "sample")
     if not args.no_wait:
         # Only the cleaning is waited for: during another run, this sample cannot be the one at the inlet.
         follow(client, lambda status: status["phase"] != "clean")

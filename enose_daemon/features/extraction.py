@@ -126,8 +126,9 @@ def _signals(sensors: tuple[Sensor, ...]) -> Bools:
 def _stuck(frames: Recording) -> Bools:
     if len(frames) < STUCK_FRAMES:
         return np.zeros(len(frames.sensors), dtype=bool)
-    # The test phase alone: a sensor that freezes within the run is as dead as one that never moved.
-    frozen = frames.during(Phase.TEST) if len(frames.during(Phase.TEST)) >= STUCK_FRAMES else frames
+    # From the baseline's last frame on: a sensor that freezes there is as dead as one that never moved.
+    start = min(len(frames.during(Phase.BASELINE)) - 1, len(frames) - STUCK_FRAMES)
+    frozen = frames.rows(slice(max(start, 0), None))
     return np.asarray(np.fmax.reduce(frozen.readings) == np.fmin.reduce(frozen.readings))
 
 

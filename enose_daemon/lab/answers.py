@@ -1,5 +1,7 @@
 """What a run smelled of. An answer, once given, is stored and given again until another model is in force."""
 
+from datetime import datetime
+
 import numpy as np
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -28,7 +30,7 @@ class Answers:
         stamp, answer = self._remembered.get(run_id, (None, None))
         if answer is None or stamp is None or stamp[0] != self._lab.store.commits or stamp[1] is not self._lab.version:
             return None
-        answer.calibration_age_s = _age(answer.calibrated_at and (now() - answer.calibrated_at).total_seconds())
+        answer.calibration_age_s = age(answer.calibrated_at)
         return answer
 
     def for_run(self, run_id: int | None) -> Answer:
@@ -44,7 +46,7 @@ class Answers:
                 given = self._judge(run)
                 with lab.store.write() as session:
                     session.add(given)
-            answer = self._view(given, run)
+            answer = self._view(given, run, run.features)
             if len(self._remembered) >= REMEMBERED:
                 self._remembered.clear()
             self._remembered[run_id] = (stamp, answer)
@@ -62,7 +64,7 @@ class Answers:
             given.features = values
             with lab.store.write() as session:
                 session.add(given)
-            return self._view(given, None)
+            return self._view(given, None, values)
 
     def provisional(self, run: Run, curves: Recording) -> Answer | None:
         """For a run in its test phase, once it has reached the first moment. It is not stored."""
@@ -108,7 +110,7 @@ class Answers:
             else:
                 with lab.store.write() as session:
                     record(session)
-            lab.events.publish("prediction", lambda: self._view(given, run))
+            lab.events.publish("prediction", lambda: self._view(given, run, run.features))
 
     def _warm_up(self, run_id: int | None) -> None:
         """A short run needs the early models, and they are slow to make: do that outside the lab's lock."""
@@ -141,13 +143,12 @@ class Answers:
             doubt = doubt or "Its test phase was shorter than the training runs'."
         return _prediction(version, version.classifier.assess(quality.masked([run.features]))[0], run.id, doubt)
 
-    def _view(self, given: Prediction, run: Run | None, features: Floats | None = None) -> Answer:
+    def _view(self, given: Prediction, run: Run | None, features: Floats | None) -> Answer:
         version = self._lab.trained()
         model = version.model
         if given.model_id != model.id:
             with self._lab.store.read() as session:
                 model = session.get_one(Model, given.model_id)
-        features = next(each for each in (features, run and run.features, given.features) if each is not None)
         return Answer(
             run_id=given.run_id,
             label=given.label,
@@ -156,13 +157,13 @@ class Answers:
             reason=given.reason,
             candidates=candidates(given),
             provisional=False,
-            confirmed_label=run and run.label,
-            missing_sensors=_missing(features, model.array),
+            confirmed_label=run.label if run else None,
+            missing_sensors=[] if features is None else _missing(features, model.array),
             model_id=model.id,
             model_revision=given.revision,
-            measured_at=run and run.measured_at,
+            measured_at=run.measured_at if run else None,
             calibrated_at=model.calibrated_at,
-            calibration_age_s=_age(model.calibrated_at and (now() - model.calibrated_at).total_seconds()),
+            calibration_age_s=age(model.calibrated_at),
             calibration_due=calibration_due(version),
         )
 
@@ -175,9 +176,9 @@ def candidates(given: Prediction) -> list[Candidate]:
     return [Candidate(label=label, probability=probability) for label, probability in given.candidates]
 
 
-def _age(seconds: float | None) -> float | None:
-    """The clock may have stepped back since."""
-    return seconds and round(max(seconds, 0.0))
+def age(moment: datetime | None) -> float | None:
+    """In whole seconds, and never negative: the clock may have stepped back since."""
+    return None if moment is None else max((now() - moment).total_seconds() // 1, 0.0)
 
 
 def _missing(features: Floats, array: Array) -> list[str]:

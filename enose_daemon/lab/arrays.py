@@ -73,8 +73,8 @@ def declare(lab: Lab, change: ArrayChange) -> ArrayView:
 
 def view(lab: Lab) -> ArrayView:
     with lab.lock, lab.store.read() as session:
-        model = lab.version and lab.version.model
-        array = lab.array or (model and model.array)
+        model = lab.version.model if lab.version else None
+        array = lab.array or (model.array if model else None)
         if array is None:
             raise NotFound("no-array", "No board has been seen yet. Connect one, or import runs and train.")
         previous = array

@@ -23,13 +23,15 @@ class Ask(BaseModel):
 
 
 class Signed(Ask):
-    operator: Operator = Field("", description="Who did it, for the record")
+    operator: Operator = Field(default="", description="Who did it, for the record")
 
 
 class NewRun(Signed):
     purpose: Purpose = "sample"
-    label: Name | None = Field(None, description="Needed for training. A reference run defaults to the model's")
-    group: Name | None = Field(None, description="The bottle or the day: a group is left out whole when scoring")
+    label: Name | None = Field(default=None, description="Needed for training. A reference run defaults to the model's")
+    group: Name | None = Field(
+        default=None, description="The bottle or the day: a group is left out whole when scoring"
+    )
     note: Note = ""
 
 
@@ -47,19 +49,25 @@ class Confirmation(Signed):
 
 
 class Training(Signed):
-    reference: Name | None = Field(None, description="The class that reference runs will be of")
-    method: Name | None = Field(None, description="The default is the configuration's")
-    array_id: Id | None = Field(None, description="Whose training runs: by default the board's, or else the newest")
+    reference: Name | None = Field(default=None, description="The class that reference runs will be of")
+    method: Name | None = Field(default=None, description="The default is the configuration's")
+    array_id: Id | None = Field(
+        default=None, description="Whose training runs: by default the board's, or else the newest"
+    )
 
 
 class Calibrating(Signed):
-    collect: int | None = Field(None, ge=1, le=MAX_REFERENCES, description="Measure this many reference runs first")
-    until_enough: bool | None = Field(
-        None, description="Stop collecting once another run would add little. The default is `cycle.adaptive`"
+    collect: int | None = Field(
+        default=None, ge=1, le=MAX_REFERENCES, description="Measure this many reference runs first"
     )
-    label: Name | None = Field(None, description="What is collected, if not the model's reference")
-    runs: list[Id] | None = Field(None, min_length=1, max_length=MAX_REFERENCES, description="Use these reference runs")
-    force: bool = Field(False, description="Calibrate even if the guard objects")
+    until_enough: bool | None = Field(
+        default=None, description="Stop collecting once another run would add little. The default is `cycle.adaptive`"
+    )
+    label: Name | None = Field(default=None, description="What is collected, if not the model's reference")
+    runs: list[Id] | None = Field(
+        default=None, min_length=1, max_length=MAX_REFERENCES, description="Use these reference runs"
+    )
+    force: bool = Field(default=False, description="Calibrate even if the guard objects")
 
 
 class FeatureList(Ask):
@@ -70,9 +78,13 @@ class FeatureList(Ask):
 
 class ArrayChange(Signed):
     origin: list[Annotated[int, Field(strict=True)] | None] | None = Field(
-        None,
+        default=None,
         max_length=MAX_SENSORS,
         description="For each sensor, the index of the previous sensor that it continues, or null",
     )
-    replaced: list[Name] = Field([], max_length=MAX_SENSORS, description="Sensors that are new in their sockets")
-    like_for_like: bool = Field(False, description="The new sensors are of the same models as those that they replace")
+    replaced: list[Name] = Field(
+        default=[], max_length=MAX_SENSORS, description="Sensors that are new in their sockets"
+    )
+    like_for_like: bool = Field(
+        default=False, description="The new sensors are of the same models as those that they replace"
+    )

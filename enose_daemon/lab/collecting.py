@@ -24,7 +24,7 @@ class Collecting:
         self._until_enough = lab.settings.cycle.adaptive if ask.until_enough is None else ask.until_enough
         self.next_run = NewRun(purpose="reference", label=label, operator=ask.operator)
         self.view = Collection(
-            state="collecting", wanted=ask.collect, label=label, run_ids=[], message="", calibration_id=None
+            state="collecting", wanted=ask.collect or 1, label=label, run_ids=[], message="", calibration_id=None
         )
 
     @property

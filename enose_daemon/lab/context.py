@@ -73,7 +73,9 @@ class Lab:
                 model.array = session.get_one(Array, model.array_id)
                 session.add(model)
                 session.flush()
-                rows = [dict(model_id=model.id, kind=kind, run_id=run.id, label=run.label) for kind, run in lessons]
+                rows = [
+                    {"model_id": model.id, "kind": kind, "run_id": run.id, "label": run.label} for kind, run in lessons
+                ]
                 if rows:
                     session.connection().execute(insert(Lesson), rows)
                 if also:

@@ -21,8 +21,8 @@ from firmware_protocol import MAX_SENSORS
 
 # Rows for each query or read, so that an export never holds the database for long.
 PAGE = 500
-RUN_COLUMNS = ("id", "purpose", "state", "label", "group", "excluded", "measured_at", "array_id", "exposure")
-RUN_COLUMNS += ("failure", "source", "operator", "note")
+FEATURE_COLUMNS = ("id", "purpose", "state", "label", "group", "excluded", "measured_at", "array_id")
+RUN_COLUMNS = (*FEATURE_COLUMNS, "exposure", "failure", "source", "operator", "note")
 PREDICTION_COLUMNS = ("id", "run_id", "at", "label", "confidence", "status", "reason", "model_id", "revision")
 
 
@@ -72,7 +72,7 @@ def runs_csv(lab: Lab) -> Iterator[str]:
 
 def features_csv(lab: Lab) -> Iterator[str]:
     """A column for each feature of any array. A run leaves those of other arrays empty."""
-    by_id, about = _arrays(lab), RUN_COLUMNS[:8]
+    by_id, about = _arrays(lab), FEATURE_COLUMNS
     names = {array.id: feature_names(array.sensors, array.features_per_sensor) for array in by_id.values()}
     header = list(dict.fromkeys(name for own in names.values() for name in own))
     places = {array_id: np.array([header.index(name) for name in own]) for array_id, own in names.items()}
@@ -157,6 +157,12 @@ def _row(run: ImportedRun, purpose: str | None, operator: str) -> dict[str, Any]
         dead = np.flatnonzero(absent.reshape(len(run.sensors), -1).all(axis=1)).tolist() if absent.any() else []
         values = np.where(absent, np.nan, values)
         flags = tuple(Flag("dead", index) for index in dead)
-        measurements = dict(features=values, baseline=None, flags=flags, exposure=None, digest=runs.digest(values))
+        measurements = {
+            "features": values,
+            "baseline": None,
+            "flags": flags,
+            "exposure": None,
+            "digest": runs.digest(values),
+        }
     about = {name: getattr(run, name) for name in ("label", "group", "measured_at", "note", "excluded", "source")}
     return {**about, **measurements, "purpose": purpose, "state": "done", "operator": operator}

@@ -12,7 +12,7 @@ from enose_daemon.lab import arrays, history, rebuilding
 from enose_daemon.lab.context import Lab
 from enose_daemon.lab.errors import Invalid
 from enose_daemon.lab.history import Version
-from enose_daemon.lab.views import ModelDetail, ModelPage, ModelView
+from enose_daemon.lab.views import ModelDetail, ModelPage, ModelView, TrainingReport
 from enose_daemon.store.tables import Lesson, Model
 from firmware_protocol import MAX_SENSORS, Sensor
 
@@ -70,7 +70,7 @@ def detail(lab: Lab, model_id: int) -> ModelDetail:
             revision=version.revision,
             run_ids=[run_id for revision, run_id in lessons if not revision],
             learned_from=[run_id for revision, run_id in lessons if revision],
-            report=root.report,
+            report=TrainingReport.model_validate(root.report) if root.report else None,
         )
 
 

@@ -58,7 +58,7 @@ def questions(lab: Lab) -> Questions:
         asked = session.scalars(query.limit(min(QUEUE, left))).all()
         predictions = runs.last_predictions(session, [run.id for run in asked])
         items = [
-            Question(run=view, value=run.question, candidates=answers.candidates(predictions[run.id]))
+            Question(run=view, value=run.question or 0, candidates=answers.candidates(predictions[run.id]))
             for run, view in zip(asked, runs.views(session, asked), strict=True)
         ]
     return Questions(items=items, budget=budget, budget_left=left)
@@ -97,7 +97,7 @@ def _check(lab: Lab, session: Session, run: Run, changes: dict[str, Any]) -> Non
 
 def _can_confirm(lab: Lab, session: Session, run: Run) -> bool:
     """A run from before the last calibration shows the sensors as they no longer are."""
-    model = lab.version and lab.version.model
+    model = lab.version.model if lab.version else None
     if not model or run.purpose != "sample" or run.source or run.id < model.newest_run or quality.unfit(run, model):
         return False
     return session.scalar(select(Lesson.id).where(Lesson.run_id == run.id, Lesson.kind == "confirm")) is None

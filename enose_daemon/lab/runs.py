@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 from sqlalchemy import func, or_, select
@@ -10,12 +11,12 @@ from sqlalchemy.orm import Session
 from enose_daemon.features import Floats, Recording, extract
 from enose_daemon.lab.context import Lab
 from enose_daemon.lab.errors import NotFound
-from enose_daemon.lab.views import Frames, LabelEntry, Quality, RunPage, RunView
+from enose_daemon.lab.views import Frames, LabelEntry, PhaseName, Quality, RunPage, RunView
 from enose_daemon.store import frames
 from enose_daemon.store.tables import Array, Curves, Label, Prediction, Purpose, Run, RunState
 from firmware_protocol import Phase
 
-PHASE_NAMES = [phase.name.lower() for phase in Phase]
+PHASE_NAMES: tuple[PhaseName, ...] = get_args(PhaseName)
 
 
 def find(session: Session, run_id: int) -> Run:
@@ -132,6 +133,6 @@ def _view(run: Run, names: list[str], prediction: Prediction | None) -> RunView:
         features=None if run.features is None else run.features.tolist(),
         flags=[Quality(flag=kind, sensor=None if sensor is None else names[sensor]) for kind, sensor in run.flags],
         exposure_s=run.exposure,
-        predicted_label=prediction and prediction.label,
-        predicted_status=prediction and prediction.status,
+        predicted_label=prediction.label if prediction else None,
+        predicted_status=prediction.status if prediction else None,
     )

@@ -28,9 +28,9 @@ class Section(BaseModel):
 
 
 class Cycle(Section):
-    baseline_s: float = Field(Durations().baseline, gt=0, le=MAX_PHASE_S, strict=True)
-    test_s: float = Field(Durations().test, gt=0, le=MAX_PHASE_S, strict=True)
-    clean_s: float = Field(Durations().clean, ge=0, le=MAX_PHASE_S, strict=True)
+    baseline_s: float = Field(default=Durations().baseline, gt=0, le=MAX_PHASE_S, strict=True)
+    test_s: float = Field(default=Durations().test, gt=0, le=MAX_PHASE_S, strict=True)
+    clean_s: float = Field(default=Durations().clean, ge=0, le=MAX_PHASE_S, strict=True)
     adaptive: bool = False
 
     @property
@@ -41,7 +41,7 @@ class Cycle(Section):
 class Mqtt(Section):
     host: str = Field(min_length=1)
     port: Port = 1883
-    topic: str | None = Field(None, pattern=r"^[^#+\x00]{1,200}$")
+    topic: str | None = Field(default=None, pattern=r"^[^#+\x00]{1,200}$")
     username: str | None = None
     password: SecretStr | None = None
     tls: bool = False
@@ -49,15 +49,15 @@ class Mqtt(Section):
 
 class Settings(Section):
     serial: str = "auto"
-    baud: int = Field(115200, gt=0, le=12_000_000)
-    data: Path = Field(config.DATA, validate_default=True)
-    host: str = Field(config.HOST, min_length=1)
+    baud: int = Field(default=115200, gt=0, le=12_000_000)
+    data: Path = Field(default=config.DATA, validate_default=True)
+    host: str = Field(default=config.HOST, min_length=1)
     http_port: Port = config.HTTP_PORT
     token: SecretStr | None = None
     allowed_hosts: tuple[str, ...] = ()
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     method: str = DEFAULT_METHOD
-    questions: int = Field(12, ge=0, le=1000)
+    questions: int = Field(default=12, ge=0, le=1000)
     cycle: Cycle = Cycle()
     lines: LineSettings | None = None
     mqtt: Mqtt | None = None

@@ -24,7 +24,7 @@ def training_set(lab: Lab) -> TrainingSet:
         array_id = _default_array(lab, session)
         query = select(Run.label, func.count()).where(_candidate(), Run.array_id == array_id).group_by(Run.label)
         counts = session.execute(query).all()
-    return TrainingSet(array_id=array_id, classes=[ClassCount(label=label, runs=runs) for label, runs in counts])
+    return TrainingSet(array_id=array_id, classes=[ClassCount(label=str(label), runs=runs) for label, runs in counts])
 
 
 def train(lab: Lab, ask: Training) -> ModelDetail:

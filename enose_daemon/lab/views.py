@@ -60,7 +60,7 @@ class RunView(BaseModel):
     exposure_s: float | None = Field(description="The length of its test phase")
     predicted_label: str | None = Field(description="The last answer given for it")
     predicted_status: AnswerStatus | None
-    phase: PhaseName | None = Field(None, description="While the instrument is on this run, cleaning included")
+    phase: PhaseName | None = Field(default=None, description="While the instrument is on this run, cleaning included")
     seconds_left: float | None = None
     provisional: Answer | None = None
 
@@ -213,7 +213,7 @@ class ArrayView(BaseModel):
 
 class SensorHealth(BaseModel):
     name: str
-    state: Literal["ok", "dead", "rail", "silent", "unsettled"] = Field(description="In the latest run")
+    state: Literal["ok"] | FlagKind = Field(description="In the latest run")
     flagged_runs: int
     baselines: Numbers = Field(description="R0 in each of the runs")
 

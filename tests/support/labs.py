@@ -1,0 +1,65 @@
+"""Fixtures for tests of the lab's workflows."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from support.daemon import bench, in_process
+
+
+@pytest.fixture(scope="session")
+def trained_once(tmp_path_factory):
+    with bench(tmp_path_factory.mktemp("trained")) as served:
+        served.train(repeats=3)
+    return served.data
+
+
+@pytest.fixture
+def trained_folder(trained_once, tmp_path):
+    """Holds data/, with 63 simulated training runs and model 1."""
+    shutil.copytree(trained_once, tmp_path / "data")
+    return tmp_path
+
+
+@pytest.fixture
+def trained(trained_folder):
+    with bench(trained_folder) as served:
+        yield served
+
+
+@pytest.fixture
+def untrained(tmp_path):
+    with bench(tmp_path) as served:
+        yield served
+
+
+@pytest.fixture
+def boardless(tmp_path):
+    with in_process(tmp_path / "data") as served:
+        yield served
+
+
+def contents(served):
+    with closing(sqlite3.connect(served.data / "enose.db")) as database:
+        return list(database.iterdump())
+
+
+def refused(served, status, code, method, path, **request):
+    """Checks that the call gets this problem and changes nothing. Returns its detail."""
+    before = contents(served)
+    response = served.http.request(method, path, **request)
+    assert (response.status_code, response.json().get("code")) == (status, code), response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    assert contents(served) == before
+    return response.json()["detail"]
+
+
+def hold(served, seconds):
+    """The next run will all but stand still, this far into its cycle, until `release`."""
+    served.simulator.at(seconds, lambda: setattr(served.simulator, "speed", 1))
+
+
+def release(served):
+    served.simulator.speed = None
+    served.client.wait_until_free()
