@@ -112,8 +112,9 @@ def _recovery(curves: Floats, noise: Floats, start: int, risen: int) -> tuple[in
     peak = risen + int(np.argmax(response[risen : end + 1]))
     if response[end] > 0.95 * response[peak]:
         return len(curves), False
-    later = response[end:] - np.minimum.accumulate(response[end:])
-    return peak + _knee(response[peak : end + 1]) + 1, bool(later.max() > response[peak] / 2)
+    # Along the first response alone: a recovery that overshoots is no second one.
+    later = moved[end:] @ (moved[peak] * weights**2) / response[peak] ** 2
+    return peak + _knee(response[peak : end + 1]) + 1, bool(np.max(later - np.minimum.accumulate(later)) > 0.5)
 
 
 def _knee(curve: Floats) -> int:

@@ -26,7 +26,7 @@ NAMES = {
     "smell": r"(?:sample |gas )?(?:gas|odou?r|smell|aroma|analyte|substance|type|name|quality|sample|y)",
     "group": r"(?:group|batch|bottle|lot|session|day)(?: id| no| number| name)?",
     "run": r"(?:run|trial|cycle|measurement|experiment|repetition)(?: id| no| number)?|(?:sample )?id|file ?(?:name)?",
-    "index": r"index|idx|row|seq|sequence|frame|unnamed \d+|(?:serial|sample|row|s) (?:no|number|index)|序号",
+    "index": r"index|idx|row|seq|sequence|frame|unnamed \d+|(?:serial|sample|row|s) (?:no|number|index)|.+ id|序号",
     "note": r"notes?|comments?|remarks?|description",
     "purpose": r"purpose",
     "excluded": r"excluded",
@@ -92,7 +92,11 @@ def _steady(steps: Floats) -> bool:
     """Whether a column counts or keeps time: it rises in nearly equal steps, but for some pauses and restarts."""
     if len(steps) < EVIDENT_ROWS - 1 or (usual := np.median(steps)) <= 0:
         return False
-    return bool(np.count_nonzero(np.abs(steps - usual) <= 0.3 * usual) >= 0.85 * len(steps))
+    if np.mean(np.abs(steps - usual) <= 0.3 * usual) >= 0.85:
+        return True
+    # A host's clock jitters. Unlike a sensor, it never falls back and never levels off.
+    early, late = (np.median(half) for half in np.array_split(steps, 2))
+    return bool(len(steps) >= 20 and np.mean(steps > 0) >= 0.98 and 0.6 * early < late < early / 0.6)
 
 
 def _role(table: Table, column: int) -> str:
@@ -114,7 +118,9 @@ def _role(table: Table, column: int) -> str:
         known = values[np.isfinite(values)]
         if not name and 2 * len(known) < len(values):
             return "notes"
-        steady = _steady(np.diff(known))
+        steps = np.diff(known)
+        # Unix time in whole seconds stands still for several rows.
+        steady = _steady(steps) or (np.all(steps >= 0) and steps.any() and from_number(known, named_date=False))
         # `gas` and `state` name a sensor as often as a class or a phase, but these are small whole numbers.
         if role and np.all((known == np.rint(known)) & (np.abs(known) < 100)) and not steady:
             return role

@@ -39,7 +39,7 @@ def spellings(cells: Iterable[str], remarks: list[str]) -> dict[str, str]:
         if _WHOLE.fullmatch(text):
             text = f"{float(text):g}"
         found[cell] = usual.setdefault(plain(text).casefold().rstrip("."), text)
-        if found[cell] != text:
+        if found[cell] != text and len(remarks) < 20:
             remarks.append(f"{shown(text)} is taken as {shown(found[cell])}")
     return found
 

@@ -15,7 +15,9 @@ from enose_daemon.files.runs import ImportedRun, feature_names
 from firmware_protocol import Phase, Sensor
 
 FORMAT = 1
-INDEX = "file,label,group,purpose,measured_at,note,excluded,sensors,features_per_sensor,format"
+INDEX = "file,label,group,purpose,measured_at,note,excluded,source,sensors,features_per_sensor,row,format"
+# Runs that have only features share a file, until it holds this many values.
+TABLE_VALUES = 250_000
 # A spreadsheet runs a cell that starts with = + - or @, and many also start a cell after a semicolon or a tab.
 # Text that already has an apostrophe there is marked too, so that taking the marks off always gives it back;
 # and so is text that reading would otherwise tidy: with spaces at an end, or with control codes.
@@ -40,25 +42,33 @@ def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterat
 
 
 def write_folder(runs: Iterable[ImportedRun], into: ZipFile) -> None:
-    """Writes one run at a time. `into` may be over a stream that cannot seek; the caller closes it."""
+    """Holds one run, or one table of features, at a time. `into` may be over a stream; the caller closes it."""
     arrays: dict[tuple[Sensor, ...], str] = {}
+    tables: dict[tuple[str, int], tuple[str, list[str]]] = {}
     index = []
+    last, array = None, ""
     for number, run in enumerate(runs, 1):
-        if run.sensors not in arrays:
-            arrays[run.sensors] = f"sensors-{len(arrays) + 1}.csv" if arrays else "sensors.csv"
-            described = [(sensor.name, sensor.kind, sensor.unit, sensor.full_scale) for sensor in run.sensors]
-            _write(into, arrays[run.sensors], csv_lines(("name", "kind", "unit", "full_scale"), described))
-        name = f"runs/{number:06}.csv"
+        # Runs in a row mostly share their sensors, which are slow to compare.
+        if run.sensors is not last:
+            last, array = run.sensors, _array_file(into, arrays, run.sensors)
+        name, each, row = f"runs/{number:06}.csv", None, None
         if run.recording is not None:
             _write(into, name, _frames(run.recording))
         elif run.features is not None:
-            row = ",".join(map(repr, run.features.tolist())).replace("inf", _INFINITY)
-            _write(into, name, [_features_header(run.sensors, run.features_per_sensor), row, "\r\n"])
+            each = run.features_per_sensor
+            if (array, each) not in tables:
+                header = csv_lines(["row", *feature_names(run.sensors, each)], [])
+                tables[array, each] = f"features/{number:06}.csv", list(header)
+            name, lines = tables[array, each]
+            lines.append(_numbers(str(row := len(lines)), run.features.tolist()))
+            if row * len(run.features) >= TABLE_VALUES:
+                _write(into, *tables.pop((array, each)))
         else:
             raise ValueError(f"{run.source} has neither a recording nor features")
-        each = run.features_per_sensor if run.recording is None else None
-        about = (run.label, run.group, run.purpose, run.measured_at, run.note, run.excluded)
-        index.append((name, *about, arrays[run.sensors], each, FORMAT))
+        about = (run.label, run.group, run.purpose, run.measured_at, run.note, run.excluded, run.source)
+        index.append((name, *about, array, each, row, FORMAT))
+    for table in tables.values():
+        _write(into, *table)
     _write(into, "runs.csv", csv_lines(INDEX.split(","), index))
 
 
@@ -69,13 +79,21 @@ def unmarked(cell: str) -> str:
     return _MARKED_INSIDE.sub("", cell[1:] if cell.startswith("'") and _NEEDS_MARK.match(cell[1:]) else cell)
 
 
+@lru_cache(maxsize=4)
 def frames_header(sensors: tuple[Sensor, ...]) -> str:
     return next(csv_lines(["t_s", "phase", *(sensor.name for sensor in sensors)], []))
 
 
-@lru_cache(maxsize=4)
-def _features_header(sensors: tuple[Sensor, ...], features_per_sensor: int) -> str:
-    return next(csv_lines(feature_names(sensors, features_per_sensor), []))
+def _array_file(archive: ZipFile, written: dict[tuple[Sensor, ...], str], sensors: tuple[Sensor, ...]) -> str:
+    if sensors not in written:
+        written[sensors] = f"sensors-{len(written) + 1}.csv" if written else "sensors.csv"
+        rows = [(sensor.name, sensor.kind, sensor.unit, sensor.full_scale) for sensor in sensors]
+        _write(archive, written[sensors], csv_lines(("name", "kind", "unit", "full_scale"), rows))
+    return written[sensors]
+
+
+def _numbers(first: str, values: list[float]) -> str:
+    return f"{first},{','.join(map(repr, values))}\r\n".replace("inf", _INFINITY)
 
 
 def _cell(value: object) -> object:
@@ -96,7 +114,7 @@ def _frames(recording: Recording) -> Iterator[str]:
     whole = bool(np.all(np.abs(readings) < 2**53) and np.all(readings == np.rint(readings)))
     rows = (readings.astype(np.int64) if whole else readings).tolist()
     for second, phase, row in zip(recording.seconds.tolist(), recording.phases.tolist(), rows, strict=True):
-        yield f"{second!r},{names[phase]},{','.join(map(repr, row))}\r\n".replace("inf", _INFINITY)
+        yield _numbers(f"{second!r},{names[phase]}", row)
 
 
 def _write(archive: ZipFile, name: str, lines: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ from enose_daemon.files.arrays import described, names_of
 from enose_daemon.files.columns import Columns, title
 from enose_daemon.files.details import details, excluded, purpose
 from enose_daemon.files.export import unmarked
-from enose_daemon.files.limits import FileError, shown
+from enose_daemon.files.limits import FileError, check_runs, shown
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
 from enose_daemon.files.table import Table, torn_error
@@ -20,6 +20,7 @@ from firmware_protocol import MAX_SENSORS, Sensor
 def read_features(
     source: str, table: Table, columns: Columns, dated: Moments | None, options: ReadOptions
 ) -> list[ImportedRun]:
+    check_runs(table.grid.name, len(table.rows))
     # Here a line is a whole run, so none is skipped for a fault.
     if len(table.torn):
         raise torn_error(table.grid, table.torn[0], len(table.header.names))

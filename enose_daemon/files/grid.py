@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from enose_daemon.files.limits import MAX_CELLS, MAX_COLUMNS, MAX_LINES, FileError
@@ -74,7 +74,8 @@ def from_rows(name: str, rows: Iterable[tuple[int, Sequence[str]]]) -> Grid:
 
 
 def from_text(name: str, text: str) -> Grid:
-    every = lines_of(name, text)
+    # A JSON list of objects is a log whose lines have run together.
+    every = lines_of(name, re.sub(r"\}, ?\{", "}\n{", text) if text.startswith("[{") else text)
     numbers = [number for number, line in enumerate(every, 1) if line.strip(' \t,;|"')]
     lines = [every[number - 1] for number in numbers]
     sample = [_MONITOR_STAMP.sub("", lines[at]) for at in spread(len(lines))]
@@ -87,7 +88,7 @@ def from_text(name: str, text: str) -> Grid:
     if " -> " in text:
         lines = [_MONITOR_STAMP.sub(rf"\1{separator or ' '}", line) for line in lines]
     if '"' in text:
-        return from_rows(name, _unquoted(name, lines, numbers, separator))
+        return _without_quotes(Grid(name, lines, numbers, separator))
     return Grid(name, lines, numbers, separator)
 
 
@@ -111,7 +112,10 @@ def _split(line: str, separator: str | None) -> list[str]:
     return next(csv.reader([line.strip(" ")], delimiter=separator or " ", skipinitialspace=True), [])
 
 
-def _unquoted(name: str, lines: list[str], numbers: list[int], separator: str | None) -> list[tuple[int, list[str]]]:
+def _without_quotes(grid: Grid) -> Grid:
+    lines, separator = grid.lines, grid.separator
+    if separator and not any(separator in "".join(line.split('"')[1::2]) or _odd_quotes(line) for line in lines):
+        return replace(grid, lines=[line.replace('"', "") for line in lines])
     rows, at = [], 0
     while at < len(lines):
         # A quoted cell may hold line breaks. A quote that no nearby line closes is noise, and must swallow no rows.
@@ -121,9 +125,13 @@ def _unquoted(name: str, lines: list[str], numbers: list[int], separator: str | 
         cells = _split(" ".join(lines[at : at + size]), separator)
         if size > 1 and len(cells) < 2 + max(len(line.split(separator)) for line in lines[at : at + size]) // 2:
             size, cells = 1, lines[at].split(separator)
-        rows.append((numbers[at], cells))
+        rows.append((grid.numbers[at], cells))
         at += size
-    return rows
+    return from_rows(grid.name, rows)
+
+
+def _odd_quotes(line: str) -> bool:
+    return '""' in line or line.count('"') % 2 == 1
 
 
 def _pairs(line: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from enose_daemon.features import Floats
 from enose_daemon.files.details import spellings
 from enose_daemon.files.feature_tables import feature_sensors
 from enose_daemon.files.grid import check_shape, lines_of
-from enose_daemon.files.limits import FileError, NoReadings, shown
+from enose_daemon.files.limits import FileError, NoReadings, check_runs, shown
 from enose_daemon.files.numerals import is_number, number
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
@@ -41,6 +41,7 @@ def read_libsvm(name: str, text: str, options: ReadOptions) -> list[ImportedRun]
             raise FileError(f"{name}, line {line_number}: {shown(line)} is no label with index:value pairs. Mend it.")
     if not numbers:
         raise NoReadings(name)
+    check_runs(name, len(numbers))
     values = _dense(name, rests)
     if values is None:
         values = _sparse(name, numbers, rests, remarks)

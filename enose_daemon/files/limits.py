@@ -7,6 +7,7 @@ MAX_FILE_BYTES = 64 * MIB
 # Everything read is held at once, so that an import is all or nothing: this is what a Pi with 2 GiB can take.
 MAX_TOTAL_BYTES = 512 * MIB
 MAX_FILES = 50_000
+MAX_RUNS = 200_000
 MAX_LINES = 2_000_000
 MAX_COLUMNS = 20_000
 # Cells of one table, or features of one sparse file: 256 MiB as numbers.
@@ -20,13 +21,20 @@ class FileError(ValueError):
 
 
 class NoReadings(FileError):
-    def __init__(self, name: str) -> None:
-        super().__init__(f"{name} holds no rows of numbers. Expected are readings as CSV, TSV, text, xlsx or LIBSVM.")
+    """The file may be no more than a note."""
+
+    def __init__(self, name: str, cause: str = "no rows of numbers. Give CSV, TSV, text, xlsx or LIBSVM") -> None:
+        super().__init__(f"{name} holds {cause}.")
 
 
 def check_size(name: str, size: int, limit: int) -> None:
     if size > limit:
         raise FileError(f"{name}: {size / MIB:,.1f} MiB is past the limit of {limit // MIB} MiB. Import it in parts.")
+
+
+def check_runs(name: str, count: int) -> None:
+    if count > MAX_RUNS:
+        raise FileError(f"{name} holds over {MAX_RUNS:,} runs. Check --layout, or import it in parts.")
 
 
 def shown(value: object) -> str:

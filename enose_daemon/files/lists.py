@@ -10,7 +10,7 @@ from math import inf
 
 from enose_daemon.files.export import unmarked
 from enose_daemon.files.grid import SEPARATORS, lines_of, without_codes
-from enose_daemon.files.limits import MAX_FILES, FileError, shown
+from enose_daemon.files.limits import MAX_RUNS, FileError, shown
 from enose_daemon.files.numerals import decimal_sign, is_missing, number, words
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.sources import File
@@ -35,8 +35,10 @@ class Row:
         return unmarked(self.cells.get(column, ""))
 
     def positive(self, column: str) -> float | None:
-        if is_missing(cell := self.text(column)):
+        if not (cell := self.text(column)) or is_missing(cell):
             return None
+        if cell.isdecimal() and len(cell) < 16 and int(cell):
+            return float(cell)
         value = number(cell, self.options.decimal or decimal_sign(self.file, [(self.line, cell)], self.separator))
         if value is None or not 0 < value < inf:
             raise FileError(f"{self.where}: {column} is {shown(cell)}. Write a number above zero, or leave it empty.")
@@ -76,8 +78,8 @@ def read_list(file: File, column: str, options: ReadOptions) -> list[Row]:
                 raise FileError(f"{row.where} has more cells than the header. Put text with a separator in quotes.")
             if "".join(cells).strip() and not (len(cells) == 1 < len(names) and cells[0].startswith(("#", "```"))):
                 rows.append(row)
-            if len(rows) > MAX_FILES:
-                raise FileError(f"{file.name} has more than {MAX_FILES:,} rows. Import it in parts.")
+            if len(rows) > MAX_RUNS:
+                raise FileError(f"{file.name} has more than {MAX_RUNS:,} rows. Import it in parts.")
     except csv.Error as error:
         raise FileError(f"{file.name}, line {above + reader.line_num}: {error}. Look for an unclosed quote.") from None
     return rows

@@ -24,6 +24,8 @@ def _pattern(point: str, group: str) -> re.Pattern[str]:
 
 
 _WRITTEN = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+# This many cells that agree, with none against, settle the decimal sign.
+PROOF = 100
 _OTHER = {".": ",", ",": "."}
 
 
@@ -43,6 +45,8 @@ def is_missing(cell: str) -> bool:
 
 def unit_of(cell: str) -> str | None:
     """The unit beside a number, empty if it has none, and None if the cell is no number."""
+    if cell.replace(",", ".").replace(".", "", 1).isdecimal():
+        return ""
     cell = plain(cell)
     match = _WRITTEN["."].fullmatch(cell) or _WRITTEN[","].fullmatch(cell)
     return match and (match[6] or "")
@@ -85,6 +89,8 @@ def decimal_sign(name: str, cells: Iterable[tuple[int, str]], separator: str | N
                 proven[fits[0]] = proven.get(fits[0], 0) + 1
             elif fits:
                 doubtful.setdefault("," if "," in cell else ".", (line, cell))
+            if len(proven) == 1 and sum(proven.values()) >= PROOF:
+                break
     usual = max(proven, key=proven.__getitem__, default=None)
     if usual and (len(proven) == 1 or _OTHER[usual] not in doubtful):
         return usual

@@ -1,6 +1,5 @@
 """What a user can say about files that do not say it themselves. Each field is a flag and an upload parameter."""
 
-import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -54,5 +53,5 @@ class ReadOptions:
                 object.__setattr__(self, option.name, None)
             elif value is not None and choices and value not in choices:
                 raise FileError(f"{flag(option.name)} {shown(value)}: give one of {', '.join(map(repr, choices))}.")
-            elif isinstance(value, int | float) and not 0 < value < math.inf:
-                raise FileError(f"{flag(option.name)} {shown(value)}: give a number above zero.")
+            elif isinstance(value, int | float) and not 1e-9 < value < 1e12:
+                raise FileError(f"{flag(option.name)} {shown(value)}: give a number between 1e-9 and 1e12.")

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from enose_daemon.features.onset import FEWEST
 from enose_daemon.files.arrays import harmonised
 from enose_daemon.files.folder import RecordingFolder, is_index
 from enose_daemon.files.folder_labels import labelled
@@ -41,7 +43,7 @@ def read(paths: Sequence[Path], options: ReadOptions = NO_OPTIONS) -> list[Impor
     with listed(paths) as found:
         indexes, loose, skipped = _sort_out(found, options)
         folders = [RecordingFolder(index, files, options) for index, files in indexes]
-        wanted = loose + [folder.file(entry.file) for folder in folders for entry in folder.entries]
+        wanted = loose + [file for folder in folders for file in folder.files]
         for file in wanted:
             check_size(file.name, file.size, MAX_FILE_BYTES)
         check_size("The import", sum(file.size for file in wanted), MAX_TOTAL_BYTES)
@@ -50,12 +52,9 @@ def read(paths: Sequence[Path], options: ReadOptions = NO_OPTIONS) -> list[Impor
         runs = [run for folder in folders for entry in folder.entries for run in room.take([folder.run(entry)])]
         files: list[tuple[PurePosixPath, list[ImportedRun]]] = []
         for file in loose:
-            try:
-                files.append((file.path, room.take(read_file(file, options))))
-            except NoReadings:
-                # Notes lie about in folders as text files. An empty table or an empty file is an export that failed.
-                if file.named or not file.size or file.path.suffix.lower() in TABLES:
-                    raise
+            if held := _unless_note(file, options):
+                files.append((file.path, room.take(held)))
+            else:
                 skipped.append(file.name)
     runs += harmonised(labelled(files), options)
     if not runs:
@@ -68,6 +67,18 @@ def read(paths: Sequence[Path], options: ReadOptions = NO_OPTIONS) -> list[Impor
     if options.label or options.group:
         runs = [replace(run, label=options.label or run.label, group=options.group or run.group) for run in runs]
     return runs
+
+
+def _unless_note(file: File, options: ReadOptions) -> list[ImportedRun]:
+    """Notes lie about in folders as text files, with a few numbers at most. An empty file is an export that failed."""
+    if file.named or not file.size or file.path.suffix.lower() in TABLES:
+        return read_file(file, options)
+    with suppress(NoReadings):
+        runs = read_file(file, options)
+        rows = sum(1 if run.recording is None else len(run.recording) for run in runs)
+        if rows >= FEWEST or any(run.label for run in runs):
+            return runs
+    return []
 
 
 def _sort_out(

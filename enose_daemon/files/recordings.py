@@ -13,7 +13,7 @@ from enose_daemon.files.arrays import sensors_of
 from enose_daemon.files.columns import Columns, title
 from enose_daemon.files.cycles import Cycle, found_cycle, marked_cycles, timed_cycle
 from enose_daemon.files.details import details
-from enose_daemon.files.limits import FileError, shown
+from enose_daemon.files.limits import FileError, NoReadings, check_runs, shown
 from enose_daemon.files.marks import Marks, find_marks
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
@@ -33,6 +33,10 @@ _TITLED_LABEL = re.compile(r"\W*(?:label|class|sample type) *[:=,;\t]+ *([^\s,;]
 def read_recordings(
     source: str, table: Table, columns: Columns, dated: Moments | None, options: ReadOptions
 ) -> list[ImportedRun]:
+    if len(table.rows) < MIN_ROWS:
+        raise NoReadings(
+            table.grid.name, "one row of numbers, which is no recording. For a run, give --layout features"
+        )
     sensors = sensors_of(table, columns, options)
     time = timeline.times(table, columns, options, dated)
     order = _usable_rows(table, columns, time)
@@ -46,6 +50,7 @@ def read_recordings(
     for first, end in _pieces(table, columns, seconds, _breaks(about, marks, options)):
         elapsed = timeline.even_out(seconds[first:end])
         found, said = _cycles(table, elapsed, readings[first:end], marks.within(first, end), options)
+        check_runs(table.grid.name, len(runs) + len(found))
         for start, test, clean, stop in found:
             phases = np.repeat(np.arange(3, dtype=np.uint8), [test - start, clean - test, stop - clean])
             times = np.round(elapsed[start:stop] - elapsed[start], 6)
@@ -87,6 +92,7 @@ def _breaks(about: dict[str, list[str]], marks: Marks, options: ReadOptions) -> 
 
 def _pieces(table: Table, columns: Columns, seconds: Floats, breaks: set[int]) -> list[tuple[int, int]]:
     starts = sorted({0} | timeline.restarts(table, columns.roles.get("time"), seconds, breaks))
+    check_runs(table.grid.name, len(starts))
     pieces = []
     for first, end in pairwise([*starts, len(seconds)]):
         if end - first >= MIN_ROWS:

@@ -64,7 +64,9 @@ def _entry(source: str, runs: list[ImportedRun]) -> dict[str, Any]:
         "labels": [label for label in labels if label is not None],
         "group": first.group if len(groups) == 1 else None,
         "phases": [] if recording is None else _phases(recording),
-        "remarks": list(dict.fromkeys(remark for run in runs for remark in run.remarks)),
+        "remarks": list(
+            dict.fromkeys(remark for said in dict.fromkeys(run.remarks for run in runs) for remark in said)
+        ),
     }
 
 

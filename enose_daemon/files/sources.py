@@ -54,14 +54,14 @@ class File:
         data = self.bytes()
         try:
             return data.decode(encoding or "utf-8").removeprefix("\ufeff")
-        except LookupError:
-            raise FileError(f"--encoding {shown(encoding)} is unknown: try utf-8, cp1252, gbk or utf-16.") from None
         except UnicodeError as error:
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             raise FileError(
                 f"{self.name}, line {line}: this is not {encoding or 'UTF-8'} text. "
                 "Give its encoding, such as --encoding cp1252, gbk or utf-16."
             ) from None
+        except (LookupError, ValueError):
+            raise FileError(f"--encoding {shown(encoding)} is unknown: try utf-8, cp1252, gbk or utf-16.") from None
 
 
 def natural(name: str) -> list[str | tuple[int, str]]:

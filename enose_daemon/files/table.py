@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -14,23 +13,15 @@ from enose_daemon.files.grid import Grid, check_shape, spread
 from enose_daemon.files.header import Header, find_header, is_header
 from enose_daemon.files.limits import FileError, NoReadings, shown
 from enose_daemon.files.numerals import cell_value, decimal_sign, is_missing, is_number, unit_of
+from enose_daemon.files.scan import Line, scan
 
 Indices = NDArray[np.intp]
 
-# numpy converts this many lines at once. A block with anything odd in it is read cell by cell instead.
-BLOCK = 512
 # Rows before the first header are left over from an earlier session, if there are no more than this.
 STALE_ROWS = 10
 _SUMMARY = re.compile(
     r"\W*(grand )?(totals?|sum|mean|average|avg|median|std|stdev|sd|min|max|minimum|maximum)\W*", re.I
 )
-
-
-class Line(IntEnum):
-    ROW = 0
-    SOILED = 1  # a row with text where a number belongs
-    TORN = 2  # numbers, but too few or too many
-    TEXT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +82,7 @@ def find_table(grid: Grid, decimal: str | None) -> Table:
     check_shape(grid.name, len(grid.lines), width)
     cells = ((line, row[column]) for line, row in grid.sample if len(row) == width for column in numeric)
     decimal = decimal or decimal_sign(grid.name, cells, grid.separator)
-    kinds, values = _scan(grid, width, numeric, decimal)
+    kinds, values = scan(grid, width, numeric, decimal)
     start = _first_row(grid, kinds, width, list(numeric))
     header = find_header(grid, start, width, list(numeric))
     if header.line is not None:
@@ -141,52 +132,6 @@ def _shape(grid: Grid) -> tuple[int, dict[int, str]]:
     if not numeric:
         raise NoReadings(grid.name)
     return width, numeric
-
-
-def _scan(grid: Grid, width: int, numeric: dict[int, str], decimal: str) -> tuple[NDArray[np.uint8], Floats]:
-    lines, separator = grid.lines, grid.separator
-    kinds, values = np.zeros(len(lines), np.uint8), np.full((len(lines), len(numeric)), np.nan)
-    widths = [line.count(separator) + 1 for line in lines] if separator else [len(line.split()) for line in lines]
-    odd = (np.array(widths) != width) | np.array([line.startswith(("# ", "//")) for line in lines])
-    regular = np.flatnonzero(~odd)
-    # The header makes the first block odd, so blocks start small.
-    blocks = np.split(
-        regular, [n for n in (1, 2, 4, 16, 64) if n < len(regular)] + [*range(BLOCK, len(regular), BLOCK)]
-    )
-    for block in filter(len, blocks):
-        texts = [lines[at] for at in block.tolist()]
-        if decimal == ",":
-            texts = [text.replace(".", "x").replace(",", ".") for text in texts]
-        try:
-            found = np.loadtxt(texts, delimiter=separator, usecols=list(numeric), comments=None, ndmin=2)
-            values[block] = np.where(np.isinf(found), np.nan, found)
-        except ValueError:
-            odd[block] = True
-    for at in np.flatnonzero(odd).tolist():
-        kinds[at], values[at] = _read_line(lines[at], separator, width, numeric, decimal)
-    return kinds, values
-
-
-def _read_line(
-    line: str, separator: str | None, width: int, numeric: dict[int, str], decimal: str
-) -> tuple[Line, list[float] | float]:
-    cells = line.split(separator)
-    if line.startswith(("# ", "//")):
-        return Line.TEXT, np.nan
-    if len(cells) <= next(reversed(numeric)) or any(map(is_number, cells[width:])):
-        # Among spaces, a sentence has as many cells as words.
-        torn = 2 * sum(map(is_number, cells)) > len(cells) if separator is None else _starts_as_row(cells, numeric)
-        return Line.TORN if torn else Line.TEXT, np.nan
-    row = [cell_value(cells[column], decimal, unit) for column, unit in numeric.items()]
-    faults, empty = row.count(np.inf), sum(not cells[column].strip(" \t-–—") for column in numeric)
-    if empty == len(row) or faults > sum(abs(value) < np.inf for value in row):
-        return Line.TEXT, np.nan
-    return Line.SOILED if faults else Line.ROW, row
-
-
-def _starts_as_row(cells: list[str], numeric: dict[int, str]) -> bool:
-    found = [is_number(cells[column]) for column in numeric if column < len(cells)]
-    return 2 * sum(found) > len(found) or 2 * sum(map(is_number, cells)) > len(cells)
 
 
 def _first_row(grid: Grid, kinds: NDArray[np.uint8], width: int, numeric: list[int]) -> int:

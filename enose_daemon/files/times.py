@@ -16,7 +16,7 @@ DAY = 86400.0
 # A spreadsheet counts days from the end of 1899; this is 1 January 1970.
 SERIAL_EPOCH = 25569
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,9})?", re.ASCII)
 _CLOCK = re.compile(
     r"(?<![\d:])T?(\d{1,3}):(\d\d?)(?::(\d\d?))?(?:[.,:](\d+))?(?: ?([AP])\.?M\.?)?"
     r"(?: ?(Z|UTC|GMT)?([-+]\d\d(?::?\d\d)?)?)",

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from enose_daemon.features import Recording
-from enose_daemon.files import ImportedRun, csv_lines, read, write_folder
+from enose_daemon.files import ImportedRun, csv_lines, export, read, write_folder
 from firmware_protocol import Sensor
 
 AWKWARD = [
@@ -72,7 +72,7 @@ def test_an_exported_folder_reads_again_without_loss_and_is_safe_in_a_spreadshee
     with zipfile.ZipFile(tmp_path / "export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         write_folder(iter(exported), archive)
     for before, after in zip(exported, read([tmp_path / "export.zip"]), strict=True):
-        for field in "sensors", "features_per_sensor", "label", "group", "purpose", "measured_at", "note", "excluded":
+        for field in vars(before).keys() - {"recording", "features", "remarks"}:
             assert getattr(after, field) == getattr(before, field)
         if before.recording is None:
             np.testing.assert_array_equal(after.features, before.features)
@@ -82,6 +82,19 @@ def test_an_exported_folder_reads_again_without_loss_and_is_safe_in_a_spreadshee
     with zipfile.ZipFile(tmp_path / "export.zip") as archive:
         for name in archive.namelist():
             assert_safe(archive.read(name).decode())
+
+
+def test_runs_of_features_share_files_and_keep_their_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "TABLE_VALUES", 10)
+    array = [(Sensor("a"),), (Sensor("b"),)]
+    exported = [ImportedRun(f"t#{n}", array[n % 2], features=np.array([n / 7])) for n in range(50)]
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        write_folder(exported, archive)
+        assert sum(name.startswith("features/") for name in archive.namelist()) == 6
+    found = read([tmp_path / "export.zip"])
+    assert [(run.source, run.sensors, *run.features) for run in found] == [
+        (run.source, run.sensors, *run.features) for run in exported
+    ]
 
 
 def test_text_cannot_run_and_numbers_stay_numbers():
@@ -100,7 +113,7 @@ def test_text_cannot_run_and_numbers_stay_numbers():
     ]
     assert list(csv_lines(["+x"], [row])) == [
         "'+x\r\n",
-        "'=cmd(),'-2+3,'\t@a,-1.5,-2e-09,-3,,,true,2024-01-31T00:00:00,\"a,b\"\r\n",
+        "'=cmd(),'-2+3,'\t'@a,-1.5,-2e-09,-3,,,true,2024-01-31T00:00:00,\"a,b\"\r\n",
     ]
 
 

@@ -67,6 +67,11 @@ def test_a_faulty_recording_folder_is_refused_with_the_cause(tmp_path, changed, 
         read([save(tmp_path, FOLDER | changed)])
 
 
+def test_sensors_csv_decides_which_columns_are_sensors(tmp_path):
+    changed = {name: FOLDER[name].replace("TGS2600", "humidity").replace(",", ";") for name in FOLDER}
+    np.testing.assert_array_equal(read([save(tmp_path, changed)])[0].recording.readings, READINGS)
+
+
 def test_a_list_of_files_needs_no_list_of_sensors(tmp_path):
     (run,) = read([save(tmp_path, {"runs.csv": "file,label\na.txt,tea\n", "a.txt": table(), "old/b.txt": table()})])
     assert names(run) == NAMES and run.label == "tea" and said(run, "old/b.txt")
@@ -111,7 +116,12 @@ def test_a_flag_goes_before_folders(tmp_path):
 
 
 def test_stray_files_are_passed_over_and_named(tmp_path):
-    strays = {"LICENSE": "1 2\n3 4\n", "notes.txt": "Ask Kim.\nThe pump ran at 3 litres a minute.", "plot.png": b"\x89"}
+    strays = {
+        "LICENSE": "1 2\n3 4\n",
+        "notes.txt": "Ask Kim.\nThe pump ran at 3 litres a minute.",
+        "setup.txt": "Pump 3\nValve 5\n",
+        "plot.png": b"\x89",
+    }
     (run,) = read([save(tmp_path, {"a.csv": RUN, ".DS_Store": b"\xff", "~$a.xlsx": b"\xff", **strays})])
     assert all(said(run, name) for name in strays)
 

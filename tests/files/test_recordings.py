@@ -69,6 +69,7 @@ SAME = {
     "a pair on each line": table("", "time: {t}\nMQ3: {0}\nMQ135: {1}\nTGS2600: {2}"),
     "serial monitor": table("", "10:00:{t:06.3f} -> MQ3:{0},MQ135:{1},TGS2600:{2}"),
     "JSON lines": table("", '{{"time":{t},"Temp":21.4,"gas":{{"MQ3":{0},"MQ135":{1},"TGS2600":"{2}"}}}}'),
+    "a JSON list": json.dumps([dict(zip(["t", *NAMES], row, strict=True)) for row in np.c_[SECONDS, READINGS]]),
     "a row for each reading": table("time,sensor,value", "{t},MQ3,{0}\n{t},MQ135,{1}\n{t},TGS2600,{2}"),
     "a row for each sensor": "\n".join(map(",".join, zip(*(r.split(",") for r in table().split()), strict=True))),
 }
@@ -76,6 +77,7 @@ NAMELESS = {
     "no header": table(""),
     "count, then time": table("", "{n}\t{t}\t{0}\t{1}\t{2}"),
     "valve, then time": table("", "1 {t} {0} {1} {2}"),
+    "Unix time in whole seconds": table("", time=lambda s: 1706723382 + int(s)),
     "pandas' own names": table("0,1,2,3"),
     "serial monitor": table("", "10:00:{t:06.3f} -> {0},{1},{2}"),
     "date and time between spaces": table("", "2024-01-31 10:00:{t:04.1f} {0} {1} {2}"),
@@ -136,6 +138,12 @@ def test_other_clocks_give_the_date_too(tmp_path, header, time, start):
     (run,) = read_text(tmp_path, table(f"{header},MQ3,MQ135,TGS2600", time=time))
     assert_same(run)
     assert run.measured_at == start
+
+
+def test_a_clock_that_jitters_is_no_sensor(tmp_path):
+    jitter = iter(np.random.default_rng(0).uniform(0, 0.4, ROWS))
+    (run,) = read_text(tmp_path, table("", time=lambda second: second + next(jitter)))
+    np.testing.assert_array_equal(run.recording.readings, READINGS)
 
 
 def test_a_date_that_reads_in_two_ways_is_not_guessed(tmp_path):
