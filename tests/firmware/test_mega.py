@@ -1,6 +1,7 @@
 """What only the Arduino sketch has: multiplexers, valves and a watchdog."""
 
 import numpy as np
+from support.daemon import as_process
 from support.rig import attached, wait_until
 
 from firmware_protocol import Boot, Durations, Frame, Phase, Start
@@ -39,3 +40,19 @@ def test_a_reset_does_not_cut_the_cleaning_short(mega):
         rig.ready()
         wait_until(lambda: board.flows[-2:] == [Phase.CLEAN, None])
         assert rig.run(Durations(0, 0, 0))[1] is None
+
+
+def test_the_daemon_measures_with_the_sketch_and_leaves_it_on_clean_air(mega, tmp_path):
+    (config := tmp_path / "enose.toml").write_text("[cycle]\nbaseline_s = 2\ntest_s = 4\nclean_s = 1\n")
+    with mega(2) as board:
+        with as_process(tmp_path / "data", board.link, "--config", config) as daemon:
+            run = daemon.ready().client.measure("training", "tea")
+            daemon.ready().client.start("sample")
+            wait_until(lambda: board.flows.count(Phase.TEST) == 2)
+        wait_until(lambda: board.phase is None)
+    resistances = 5000 / EXPOSED_MV - 1, 5000 / CLEAN_MV - 1
+    expected = np.where(np.arange(32) < 28, np.divide(*resistances) - 1, (EXPOSED_MV - CLEAN_MV) / 5000)
+    assert (run["state"], run["flags"], run["sensors"][0]) == ("done", [], "TGS800")
+    # One step of the converter is 5 mV.
+    np.testing.assert_allclose(run["features"], expected, atol=0.006)
+    assert board.flows[-3:] == [Phase.TEST, Phase.CLEAN, None]

@@ -3,6 +3,7 @@ import tomllib
 from argparse import Namespace
 
 import pytest
+from support.daemon import as_process, enose
 from support.rig import attached, wait_until
 
 from enose_daemon.cli import doctor
@@ -68,3 +69,18 @@ def test_with_no_usb_port_it_says_so(consult, monkeypatch):
 def test_an_impossible_time_to_listen_is_refused(consult, tmp_path, seconds):
     with pytest.raises(ValueError, match="--seconds"):
         consult(tmp_path / "none", seconds)
+
+
+def test_the_daemon_runs_a_print_only_board_on_what_the_doctor_proposed(tmp_path):
+    with Simulator(tmp_path / "board", Synthetic(sensors=3), 300) as simulator:
+        simulator.print_only("header")
+        [found] = json.loads(enose("doctor", "--serial", simulator.link, "--json").stdout)["ports"]
+        (config := tmp_path / "enose.toml").write_text(found["toml"] + "\n[cycle]\nbaseline_s = 0.3\ntest_s = 2\n")
+        with as_process(tmp_path / "data", simulator.link, "--config", config) as daemon:
+            started = daemon.ready().client.start("sample")
+            wait_until(lambda: "Present" in (daemon.get("/status")["prompt"] or ""))
+            simulator.expose()
+            run = daemon.get(f"/runs/{started['id']}", wait=30)
+    assert (run["state"], run["sensors"]) == ("done", ["TGS800", "TGS813", "TGS816"])
+    # With no full scale the counts are taken as they are, and they rise.
+    assert min(run["features"]) > 0.1

@@ -1,9 +1,9 @@
 import signal
 import subprocess
-import sys
 from contextlib import contextmanager
 
 import pytest
+from support.daemon import ENOSE
 from support.rig import PATIENCE_S, attached, wait_until
 
 from enose_daemon.cli.simulate import HELP, obey
@@ -11,7 +11,6 @@ from enose_daemon.simulator import Simulator, Synthetic
 from firmware_protocol import Durations
 
 SHORT = Durations(5, 5, 5)
-ENOSE = [sys.executable, "-c", "from enose_daemon.cli import main; raise SystemExit(main())"]
 
 
 @contextmanager
