@@ -108,7 +108,7 @@ def test_a_listener_that_raises_is_logged_and_stops_nothing(simulator, caplog):
 def test_a_cancelled_run_stays_busy_until_exposed_sensors_are_clean(simulator, rig, hold, seconds, tests):
     hold(seconds)
     rig.begin(Durations())
-    wait_until(lambda: rig.progress and len(rig.progress) >= seconds)
+    wait_until(lambda: simulator.speed == 1 and rig.progress and len(rig.progress) >= seconds)
     rig.instrument.abort()
     wait_until(lambda: rig.status().phase is Phase.CLEAN)
     assert rig.ends.empty()
