@@ -110,7 +110,7 @@ def _recovery(curves: Floats, noise: Floats, start: int, risen: int) -> tuple[in
     fallen = (response[risen:] < (1 - FALLEN) * peaks) & (peaks > response.max() / 2)
     end = risen + int(np.argmax(fallen)) if fallen.any() else len(curves) - 1
     peak = risen + int(np.argmax(response[risen : end + 1]))
-    if response[end] > 0.95 * response[peak]:
+    if response[end] >= 0.95 * response[peak]:
         return len(curves), False
     # Along the first response alone: a recovery that overshoots is no second one.
     later = moved[end:] @ (moved[peak] * weights**2) / response[peak] ** 2

@@ -33,8 +33,8 @@ NAMES = {
     "condition": (
         r"(?:.* )?(?:temp|temperatur[ea]?|hum|humi|humid|humidity|humedad|umidade|rh|r h|pres|press|pressure|flow"
         r"|flowrate|altitude|dew ?point|battery|heater|fan"
-        r"|suhu|kelemba[bp]an|温度|湿度|температура|влажность)(?: .*)?"
-        r"|conc|concentration|flags|crc|checksum"
+        r"|latitude|longitude|elevation|suhu|kelemba[bp]an|温度|湿度|температура|влажность)"
+        r"(?: .*)?|conc|concentration|flags|crc|checksum"
     ),
 }
 _NAMES = {role: re.compile(pattern) for role, pattern in NAMES.items()}

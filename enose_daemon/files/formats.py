@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from enose_daemon.files.grid import from_text
+from enose_daemon.files.delimited import from_text
 from enose_daemon.files.layout import read_grid
 from enose_daemon.files.libsvm import is_libsvm, read_libsvm
 from enose_daemon.files.limits import FileError, NoReadings
@@ -27,7 +27,7 @@ def read_file(file: File, options: ReadOptions) -> list[ImportedRun]:
         return _read_workbook(file, options)
     if is_libsvm(text := file.text(options.encoding)):
         return read_libsvm(file.name, text, options)
-    return read_grid(file.name, from_text(file.name, text), options)
+    return read_grid(file.name, from_text(file.name, text, options.decimal), options)
 
 
 def _read_workbook(file: File, options: ReadOptions) -> list[ImportedRun]:

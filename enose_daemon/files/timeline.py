@@ -102,7 +102,7 @@ def _scaled(
     if unit is None:
         # No nose is read less often than once a minute, and boards count in whole milliseconds.
         unit = "us" if step > 20_000 else "ms" if step >= 20 and step not in (30, 60) else "s"
-        remarks.append(f"time from {title(table, column)}, taken as {unit} (see --time-unit)")
+        remarks.append(f"{title(table, column)} is taken as the time in {unit} (see --time-unit)")
     return Moments(values * SECONDS[unit])
 
 

@@ -17,9 +17,10 @@ DAY = 86400.0
 SERIAL_EPOCH = 25569
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,9})?", re.ASCII)
+# A zone given by its name, such as IST, is taken as the lab's own.
 _CLOCK = re.compile(
     r"(?<![\d:])T?(\d{1,3}):(\d\d?)(?::(\d\d?))?(?:[.,:](\d+))?(?: ?([AP])\.?M\.?)?"
-    r"(?: ?(Z|UTC|GMT)?([-+]\d\d(?::?\d\d)?)?)",
+    r"(?: ?(Z|UTC|GMT)?([-+]\d\d(?::?\d\d)?)?)(?-i: ?(?:[A-Z]{1,3}T|WIB)$)?",
     re.IGNORECASE,
 )
 _POINTED = re.compile(r"\d\d?\.\d\d\.\d\d(?:[.,]\d+)?")
@@ -124,7 +125,7 @@ def _past_midnight(seconds: Floats) -> Floats:
 
 
 def _split(cell: str) -> tuple[str, re.Match[str] | None]:
-    cell = _NO_COLONS.sub(r"\1 \2:\3:\4", plain(cell)[:64])
+    cell = _NO_COLONS.sub(r"\1 \2:\3:\4", plain(cell)[:64].removeprefix("0 days "))
     clock = _CLOCK.search(cell) or _CLOCK.search(cell.replace("T", " "))
     return (cell[: clock.start()] + " " + cell[clock.end() :] if clock else cell).strip(" ,[]T"), clock
 

@@ -25,6 +25,7 @@ SAME = {
     "a label by another name": rows("drink,a,b,c,d", "{label},{0},{1},{2},{3}"),
     "ids and conditions": rows("No,id,a,b,c,d,humidity,gas", "{n},S{n},{0},{1},{2},{3},40,{label}"),
     "an export": rows("id,purpose,state,label,array_id,a,b,c,d", "{n},training,done,{label},1,{0},{1},{2},{3}"),
+    "a label as a tag": rows("", "{label}: {0}, {1}, {2}, {3}"),
     "dated": rows("timestamp,label,a,b,c,d", "2024-01-{n:02} 10:00:00,{label},{0},{1},{2},{3}"),
     "units and totals": rows("label,a,b,c,d\n,-,-,-,-", "{label},{0},{1},{2},{3}") + "Total,1,2,3,4\n",
     "typographic minus": CLEAN.replace("-", "−"),

@@ -78,6 +78,17 @@ NAMELESS = {
     "count, then time": table("", "{n}\t{t}\t{0}\t{1}\t{2}"),
     "valve, then time": table("", "1 {t} {0} {1} {2}"),
     "Unix time in whole seconds": table("", time=lambda s: 1706723382 + int(s)),
+    "printed lists": table("", "[{t}, {0}, {1}, {2}]"),
+    "printed bytes": table("", r"b'{t},{0},{1},{2}\r\n'"),
+    "a row in one cell": table("", '"{t},{0},{1},{2}"'),
+    "an end mark": table("", "{t},{0},{1},{2};"),
+    "a tag": table("", "Sensor data: {t},{0},{1},{2}"),
+    "a host's stamp": table("", "[2024-01-31 10:00:{t:04.1f}] {0},{1},{2}"),
+    "a host's stamp and a space": table("", "10:00:{t:04.1f} {0};{1};{2}"),
+    "a zone's name": table("", "2024-01-31 10:00:{t:04.1f} IST,{0},{1},{2}"),
+    "pandas' durations": table("", "0 days 00:00:{t:04.1f},{0},{1},{2}"),
+    "numbered pairs": table("", "t = {t}, Sensor 1 = {0} ppm, Sensor 2 = {1} ppm, MQ-135 value: {2}"),
+    "a pair and its unit on each line": table("", "t: {t} s\nCO: {0} ppm\nNO: {1} ppm\nVOC: {2} ppm"),
     "pandas' own names": table("0,1,2,3"),
     "serial monitor": table("", "10:00:{t:06.3f} -> {0},{1},{2}"),
     "date and time between spaces": table("", "2024-01-31 10:00:{t:04.1f} {0} {1} {2}"),
@@ -160,6 +171,10 @@ def test_an_ambiguous_number_asks_for_the_decimal_sign(tmp_path, cell, sign, val
     with pytest.raises(FileError, match=rf"run.csv, line 2: '{cell}'.*--decimal"):
         read_text(tmp_path, text)
     assert read_text(tmp_path, text, decimal=sign)[0].recording.readings[0, 0] == value
+
+
+def test_a_decimal_comma_that_is_given_separates_nothing(tmp_path):
+    assert read_text(tmp_path, "MQ3\n1,5\n2,5\n", decimal=",")[0].recording.readings.tolist() == [[1.5], [2.5]]
 
 
 def test_sensors_may_go_by_their_numbers(tmp_path):
