@@ -18,6 +18,10 @@ SIGNIFICANT = 5.0
 FLOOR = 0.001
 # Fewer equal readings than this may be chance.
 STUCK_FRAMES = 20
+# A sensor is noisy if this share of its baseline readings differ from the one before.
+NOISY = 0.8
+# No sensor gives a larger feature, and arithmetic on one would overflow.
+LARGEST = 1e100
 # A pause this many times the usual frame interval is a gap.
 GAP = 1.75
 # Gaps make a run sparse once they take this share of it, or half of a phase's window.
@@ -108,8 +112,8 @@ def extract(recording: Recording) -> Features:
 
     low, high = np.minimum(r0, rs), np.maximum(r0, rs)
     rail = np.where(signal, scaled & (high >= 1), (low <= 0) | np.isinf(high))
-    silent = signal & scaled & (np.maximum(np.abs(r0), np.abs(rs)) < FLOOR)
-    dead = ~rail & (~np.isfinite(values) | (_stuck(measured) & ~signal))
+    silent = signal & (np.maximum(np.abs(r0), np.abs(rs)) <= FLOOR * scaled)
+    dead = ~rail & (~(np.abs(values) <= LARGEST) | (_stuck(measured) & ~silent))
     moved, error = trend(baseline)
     unsettled = ~dead & ~rail & (scaled | ~signal) & (np.abs(moved) > np.maximum(UNSETTLED, SIGNIFICANT * error))
 
@@ -124,12 +128,17 @@ def _signals(sensors: tuple[Sensor, ...]) -> Bools:
 
 
 def _stuck(frames: Recording) -> Bools:
-    if len(frames) < STUCK_FRAMES:
-        return np.zeros(len(frames.sensors), dtype=bool)
-    # From the baseline's last frame on: a sensor that freezes there is as dead as one that never moved.
-    start = min(len(frames.during(Phase.BASELINE)) - 1, len(frames) - STUCK_FRAMES)
-    frozen = frames.rows(slice(max(start, 0), None))
-    return np.asarray(np.fmax.reduce(frozen.readings) == np.fmin.reduce(frozen.readings))
+    """One reading ever since the baseline ended; or all through the test's window, on a sensor that was noisy."""
+
+    def constant(part: Recording) -> Bools:
+        if len(part) < STUCK_FRAMES:
+            return np.zeros(len(part.sensors), dtype=bool)
+        return np.asarray(np.fmax.reduce(part.readings) == np.fmin.reduce(part.readings))
+
+    baseline = frames.during(Phase.BASELINE)
+    since = frames.rows(slice(max(min(len(baseline) - 1, len(frames) - STUCK_FRAMES), 0), None))
+    changes = np.count_nonzero(baseline.readings[1:] != baseline.readings[:-1], axis=0)
+    return constant(since) | (constant(window(frames.during(Phase.TEST))) & (changes > NOISY * len(baseline)))
 
 
 def _gaps(frames: Recording) -> list[Flag]:

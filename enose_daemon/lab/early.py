@@ -26,11 +26,11 @@ LESSONS = 200
 
 @dataclass(frozen=True)
 class Moment:
-    """`proven`: on left-out training runs, its sure answers are right as often as the full test phase's."""
+    """`peak`: on left-out training runs, it beats the full test phase and no later moment beats it."""
 
     exposure: float
     classifier: DriftClassifier
-    proven: bool
+    peak: bool
 
 
 @dataclass(frozen=True)
@@ -61,13 +61,17 @@ class Early:
 
 
 def glimpse(moments: Sequence[Moment], curves: Recording) -> Glimpse | None:
-    """The answer at the last moment that these curves have reached. It is safe once two moments in a row are sure."""
+    """The answer at the last moment that these curves have reached.
+
+    It is safe once two moments in a row are sure of one label, or at a peak, where waiting would only make it worse.
+    """
     reached = [moment for moment in moments if moment.exposure <= curves.during(Phase.TEST).duration][-2:]
     answers = [moment.classifier.assess(quality.masked([_at(curves, moment.exposure)]))[0] for moment in reached]
     if not answers:
         return None
     sure = [each.label for each in answers if each.status == "ok" and each.confidence >= SAFE_CONFIDENCE]
-    return Glimpse(answers[-1], reached[-1].exposure, reached[-1].proven and len(sure) == 2 and sure[0] == sure[1])
+    safe = (len(sure) == 2 and sure[0] == sure[1]) or (reached[-1].peak and answers[-1].status != "unknown")
+    return Glimpse(answers[-1], reached[-1].exposure, safe)
 
 
 def _at(curves: Recording, exposure: float) -> Floats:
@@ -91,17 +95,21 @@ def _moments(lab: Lab, version: Version) -> list[Moment]:
         return quality.masked([cuts[run.id][index] for run in members])
 
     def right(x: quality.Matrix) -> int:
+        # Only the adaptive cycle needs the peaks, and they are most of the work.
+        if not lab.settings.cycle.adaptive:
+            return 0
         answers = left_out(x, fit.labels, [run.group for run in fit.runs], method=root.method)
         return int(np.count_nonzero(answers == np.array(fit.labels)))
 
     fit, moments = steps[0], []
     try:
         in_full = right(quality.sound_features(fit.runs))
+        scores = [right(cut_at(index, fit.runs)) for index in range(len(exposures))]
         for index, exposure in enumerate(exposures):
             classifier = history.untrained(root)
             for step in steps:
                 history.teach(classifier, step, partial(cut_at, index))
-            moments.append(Moment(exposure, classifier, right(cut_at(index, fit.runs)) >= in_full))
+            moments.append(Moment(exposure, classifier, in_full < scores[index] == max(scores[index:])))
     except DriftError:
         # Too few of the training runs have curves.
         return []

@@ -9,6 +9,7 @@ from sqlalchemy import func, insert, select
 
 from enose_daemon import files
 from enose_daemon.features import Flag
+from enose_daemon.features.extraction import LARGEST
 from enose_daemon.files.runs import ImportedRun, feature_names
 from enose_daemon.lab import arrays, runs
 from enose_daemon.lab.asks import MAX_FEATURES, MAX_NAME
@@ -153,7 +154,7 @@ def _row(run: ImportedRun, purpose: str | None, operator: str) -> dict[str, Any]
         measurements = runs.measurements(run.recording)
     else:
         values = np.asarray(run.features)
-        absent = ~np.isfinite(values)
+        absent = ~(np.abs(values) <= LARGEST)
         dead = np.flatnonzero(absent.reshape(len(run.sensors), -1).all(axis=1)).tolist() if absent.any() else []
         values = np.where(absent, np.nan, values)
         flags = tuple(Flag("dead", index) for index in dead)

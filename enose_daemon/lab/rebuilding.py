@@ -2,12 +2,13 @@
 
 import logging
 import threading
+from typing import Any
 
 from sqlalchemy import func, select
 
 from enose_daemon.lab import history
 from enose_daemon.lab.context import Lab
-from enose_daemon.store.tables import Label
+from enose_daemon.store.tables import Label, Lesson, Model, Run
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +54,27 @@ def _attempt(lab: Lab) -> bool:
         reference = version.model.reference if version.model.reference in list(classifier.classes_) else None
         lessons = [("forget" if run.excluded else "correct", run) for run in wrong]
         lab.rebuilding = False
-        rebuilt = lab.install(classifier, version, lessons, kind="rebuild", reference=reference)
+        period = _period(lab, version.model)
+        kept: dict[str, Any] = {
+            "reference": reference,
+            "calibrated_at": period.calibrated_at,
+            "newest_run": period.newest_run,
+        }
+        rebuilt = lab.install(classifier, version, lessons, kind="rebuild", **kept)
     log.info("Model %d is model %d rebuilt after %d corrections", rebuilt.model.id, version.model.id, len(wrong))
     return True
+
+
+def _period(lab: Lab, model: Model) -> Model:
+    """The step that began the present period. A calibration whose runs are all excluded began none."""
+    with lab.store.read() as session:
+        used = select(Lesson.id).join(Run).where(Lesson.kind == "calibrate", ~Run.excluded)
+        return next(
+            step
+            for step, _ in reversed(history.ancestry(session, model))
+            if step.kind != "rebuild"
+            and (step.kind != "calibration" or session.scalar(used.where(Lesson.model_id == step.id).limit(1)))
+        )
 
 
 def _newest_correction(lab: Lab) -> int | None:

@@ -75,6 +75,12 @@ def test_a_sensor_that_freezes_as_the_test_begins_is_dead():
     assert extract(curves(COUNTS, [200, 201] * 30, [201] * 60, ripple=0)).flags == (Flag("dead", 0),)
 
 
+def test_a_noisy_sensor_that_freezes_within_the_test_is_dead():
+    test = [*range(300, 340), *[340] * 50]
+    assert extract(curves(COUNTS, [200, 201] * 30, test, ripple=0)).flags == (Flag("dead", 0),)
+    assert extract(curves(COUNTS, [200] * 30 + [201] * 30, test, ripple=0)).flags == ()
+
+
 def test_a_cell_at_its_floor_keeps_its_feature_and_is_flagged():
     features = extract(curves(CELL, [0] * 60, [0] * 60))
     assert (features.values.tolist(), features.flags) == ([0], (Flag("silent", 0),))

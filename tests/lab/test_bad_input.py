@@ -61,6 +61,6 @@ def test_what_is_not_a_finite_number_is_refused(trained):
         assert "features.0" in refused(trained, 422, "invalid-request", "POST", "/predict", content=body)
 
 
-@pytest.mark.parametrize("value", [1e308, -1e308, None])
+@pytest.mark.parametrize("value", [1e99, -1e99, None])
 def test_absurd_features_get_no_confident_answer(trained, value):
     assert trained.client.predict_features([value] * 32)["status"] != "ok"
