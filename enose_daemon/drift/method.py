@@ -33,6 +33,12 @@ class Saved:
             raise damaged(f"{name} holds a value that is not a number")
         return array
 
+    def within(self, name: str, low: float, high: float, *shape: int | None) -> Floats:
+        array = self.floats(name, *shape)
+        if ((array < low) | (array > high)).any():
+            raise damaged(f"{name} is out of range")
+        return array
+
     def ints(self, name: str, *shape: int | None, below: int = 2**62) -> Ints:
         array = self._shaped(name, shape, "i")
         if ((array < 0) | (array >= below)).any():

@@ -1,0 +1,147 @@
+"""Where the classes are, how runs scatter around them, and how a period's runs change that. All in closed form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
+from enose_daemon.drift.space import class_means
+
+# Added to every feature's variance, as a share of its variance in training.
+RIDGE = 0.0005
+# With few training runs, each feature's own variance is raised by this times (features / runs)²,
+SHRINKAGE = 0.005
+# and with next to none, this share of the variance between classes stands in for the scatter.
+UNSEEN_SCATTER = 0.1
+# The scatter known so far counts as this many labelled runs.
+SCATTER_RUNS = 200.0
+# How far a class is expected to move in a period, as variances in units of the scatter:
+# with all the others, with those that smell alike, and alone.
+SHARED, ALIKE, OWN = 0.3, 0.05, 0.12
+# The weight, beside the scatter, of the directions in which classes have moved.
+DISCOUNT = 0.012
+# Compressed features stay under 10³ and gains under 10¹⁰, so nothing that was really learned is larger.
+LARGEST = 1e30
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """`means` has a row for each class. `within` is the scatter in a class, and `memory` that of past drift."""
+
+    means: Floats
+    within: Floats
+    memory: Floats
+
+    @classmethod
+    def of(cls, z: Floats, y: Ints) -> Self:
+        means, measured = class_means(z, y), ~np.isnan(z)
+        residuals = np.where(measured, z - means[y], 0)
+        seen = np.array([measured[y == label].any(axis=0) for label in range(len(means))])
+        freedom = measured.sum(axis=0) - seen.sum(axis=0)
+        residuals /= np.sqrt(np.maximum(freedom, 1))
+        within = residuals.T @ residuals
+        shrinkage = np.minimum(SHRINKAGE * (len(within) / (1 + freedom)) ** 2, 1)
+        within += np.diag(shrinkage * within.diagonal() + UNSEEN_SCATTER / (1 + freedom) ** 2)
+        # A class that saturates a sensor has no mean there. It gets the one that its other sensors suggest.
+        doubt = 1 - seen.mean(axis=0)
+        means, _ = cls(means, within, np.diag(doubt)).fill(np.where(seen, means, np.nan), np.ones(len(means)))
+        return cls(means, within, np.diag(doubt**2))
+
+    @cached_property
+    def covariance(self) -> Floats:
+        covariance = self.within + self.memory
+        covariance.ravel()[:: len(covariance) + 1] += RIDGE
+        return covariance
+
+    @cached_property
+    def precision(self) -> Floats:
+        return np.linalg.inv(self.covariance)
+
+    def kinship(self, shared: float, alike: float, own: float) -> Floats:
+        """The covariance between the classes' moves. A change of gain moves them in proportion to their means."""
+        centred = self.means - self.means.sum(axis=0) / len(self.means)
+        kinship = centred @ centred.T
+        kinship *= alike * len(kinship) / (kinship.trace() + RIDGE)
+        kinship.ravel()[:: len(kinship) + 1] += own
+        return kinship + shared
+
+    def updated(self, z: Floats, weights: Floats, discount: bool = True) -> "Belief":
+        """After these runs, of which run i counts `weights[i, c]` times for class c."""
+        each, count = weights.sum(axis=1), weights.sum(axis=0) + 1e-9
+        z, unmeasured = self.fill(z, each)
+        seen = weights.T @ z / count[:, None]
+        moved, kinship = seen - self.means, self.kinship(SHARED, ALIKE, OWN)
+        evidence = np.linalg.solve(kinship + np.diag(1 / count), moved)
+        scatter = (z.T * each) @ z - (seen.T * count) @ seen + unmeasured
+        within = (SCATTER_RUNS * self.within + scatter) / (SCATTER_RUNS + each.sum())
+        return Belief(self.means + kinship @ evidence, within, self.memory + (discount * DISCOUNT * moved.T) @ evidence)
+
+    def fill(self, z: Floats, weights: Floats) -> tuple[Floats, Floats | float]:
+        """The runs with each gap at its expected value, whatever the class, and the scatter that this hides."""
+        if not np.isnan(z).any():
+            return z, 0.0
+        centre = self.means.mean(axis=0)
+        total = self.covariance + (self.means - centre).T @ (self.means - centre) / len(self.means)
+        filled, hidden = z.copy(), np.zeros_like(total)
+        for runs, seen in patterns(z):
+            slopes = np.linalg.solve(total[np.ix_(seen, seen)], total[np.ix_(seen, ~seen)])
+            filled[np.ix_(runs, ~seen)] = centre[~seen] + (z[runs] - centre)[:, seen] @ slopes
+            unexplained = total[np.ix_(~seen, ~seen)] - total[np.ix_(~seen, seen)] @ slopes
+            # Never more than the scatter already known, or a sensor that stays dead would grow it without end.
+            scale = np.sqrt(np.minimum(self.within.diagonal()[~seen].clip(0) / unexplained.diagonal(), 1))
+            hidden[np.ix_(~seen, ~seen)] += weights[runs].sum() * unexplained * np.outer(scale, scale)
+        return filled, hidden
+
+    def distances(self, z: Floats) -> Floats:
+        """Squared Mahalanobis distances from each run to each class, over the features that the run has."""
+        if not np.isnan(z).any():
+            return _distances(z, self.means, self.precision)
+        distances = np.empty((len(z), len(self.means)))
+        for runs, seen in patterns(z):
+            distances[runs] = _distances(z[runs][:, seen], self.means[:, seen], self.precision_of(seen))
+        return distances
+
+    def precision_of(self, seen: Bools) -> Floats:
+        return self.precision if seen.all() else np.linalg.inv(self.covariance[np.ix_(seen, seen)])
+
+    def select(self, features: Ints) -> "Belief":
+        block = np.ix_(features, features)
+        return Belief(self.means[:, features].copy(), self.within[block], self.memory[block])
+
+    def state(self, name: str) -> State:
+        return {f"{name}.{part}": getattr(self, part) for part in ("means", "within", "memory")}
+
+    @classmethod
+    def restore(cls, saved: Saved, name: str, features: int) -> Self:
+        means = saved.within(f"{name}.means", -LARGEST, LARGEST, saved.classes, features)
+        parts = [saved.within(f"{name}.{part}", -LARGEST, LARGEST, features, features) for part in ("within", "memory")]
+        for part in parts:
+            if np.abs(part - part.T).max() > RIDGE / features or np.linalg.eigvalsh(part)[0] < -RIDGE / 4:
+                raise damaged(f"{name} does not hold covariances")
+        return cls(means, *parts)
+
+
+def _distances(z: Floats, means: Floats, precision: Floats) -> Floats:
+    pulls, own = z @ precision, np.vecdot(means @ precision, means)
+    return np.asarray(np.maximum(np.vecdot(pulls, z)[:, None] - 2 * pulls @ means.T + own, 0))
+
+
+def patterns(z: Floats) -> Iterator[tuple[Ints, Bools]]:
+    """The runs that measured the same features, with those features."""
+    measured = ~np.isnan(z)
+    if (measured == measured[0]).all():
+        yield np.arange(len(z)), measured[0]
+        return
+    alike: dict[bytes, list[int]] = {}
+    for run, row in enumerate(measured):
+        alike.setdefault(row.tobytes(), []).append(run)
+    for runs in alike.values():
+        yield np.array(runs), measured[runs[0]]
+
+
+def softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

@@ -1,0 +1,113 @@
+"""Which class each cluster of unlabelled runs belongs to, judged for all the clusters together.
+
+Giving each run to its nearest class fails once classes have moved further than they lie apart. But they move
+alike, in few directions, and one class is seldom in two places. So a labelling is scored by the volume that the
+moves it implies take up, which is their likelihood when the covariance of drift is unknown:
+
+    cost = log det(Ω + κ·Δ Σ⁻¹ Δᵀ / D) − log det Ω + λ·mean log d²
+
+Row g of Δ is cluster g's centre less its class's mean, and Ω is the covariance expected between those rows.
+d² is the cluster's distance from where the labelled runs alone would put its class.
+"""
+
+from functools import cache
+from itertools import combinations, permutations
+
+import numpy as np
+
+from enose_daemon.drift.belief import Belief
+from enose_daemon.drift.clusters import ward
+from enose_daemon.drift.method import Bools, Floats, Ints
+
+CLUSTERS = 24
+# With more classes than this there are too many labellings to try, and too few runs of each class to judge them.
+MAX_CLASSES = 20
+# Variances, in units of the scatter, of a move: shared by all classes, by those alike, a class's own, a cluster's own.
+SHARED, ALIKE, OWN, CLUSTER = 0.5, 0.2, 1.5, 0.05
+# Of a single run.
+RUN = 0.5
+# κ and λ above.
+VOLUME, NEARNESS = 5.0, 10.0
+SCATTER_RUNS = 200.0
+BETA = 1.0
+
+
+class Labellings:
+    """The cost of any labelling of the clusters. The first clusters are the labelled runs of the classes `fixed`."""
+
+    def __init__(self, prior: Belief, z: Floats, members: Bools, fixed: Ints, expected: Belief) -> None:
+        sizes = members.sum(axis=1)
+        centres = members @ z / sizes[:, None]
+        residuals = z - members.T @ centres
+        within = (SCATTER_RUNS * prior.within + residuals.T @ residuals) / (SCATTER_RUNS + len(z) - len(sizes))
+        metric = VOLUME / z.shape[1] * Belief(prior.means, within, prior.memory).precision
+        kinship, noise = prior.kinship(SHARED, ALIKE, OWN), CLUSTER + RUN / sizes
+        # With Y the one-hot labelling, Ω + κΔΣ⁻¹Δᵀ/D = rest + (Y − slopes)·between·(Y − slopes)ᵀ, so that
+        # a labelling costs one determinant with a row for each class, not one for each cluster.
+        between = kinship + prior.means @ metric @ prior.means.T
+        slopes = np.linalg.solve(between, prior.means @ metric @ centres.T)
+        rest = np.diag(noise) + centres @ metric @ centres.T - slopes.T @ between @ slopes
+        values, vectors = np.linalg.eigh(rest)
+        self._whiten = vectors / np.sqrt(np.maximum(values, noise.min()))
+        self._slopes, self._between = slopes @ self._whiten, np.linalg.inv(between)
+        self._kinship, self._weights, self._fixed = np.linalg.inv(kinship), 1 / noise, fixed
+        self._classes = np.arange(len(kinship))
+        self.nearness = np.log1p(expected.distances(centres[len(fixed) :]))
+
+    def cost(self, labellings: Ints) -> Floats:
+        whole = np.hstack([np.tile(self._fixed, (len(labellings), 1)), labellings])
+        y = (whole[:, None] == self._classes[:, None]).reshape(-1, whole.shape[1]).astype(float)
+        gaps = (y @ self._whiten).reshape(len(whole), len(self._classes), -1) - self._slopes
+        counts = (y @ self._weights).reshape(len(whole), -1, 1) * np.eye(len(self._classes))
+        volume = np.linalg.slogdet(self._between + gaps @ gaps.transpose(0, 2, 1))[1]
+        near = self.nearness[np.arange(labellings.shape[1]), labellings].mean(axis=1)
+        return np.asarray(volume - BETA * np.linalg.slogdet(self._kinship + counts)[1] + NEARNESS * near)
+
+    def improve(self, labelling: Ints, branches: Bools) -> tuple[float, Ints]:
+        """Moves a branch to another class, or merges or exchanges two classes, for as long as that helps."""
+        cost = self.cost(labelling[None])[0]
+        for _ in range(2 * CLUSTERS):
+            moved = np.where(branches[:, None], self._classes[:, None], labelling).reshape(-1, len(labelling))
+            trials = np.vstack([moved, _renamings(len(self._classes))[:, labelling]])
+            trials = trials[(trials != labelling).any(axis=1)]
+            costs = self.cost(trials)
+            if costs.min() > cost - 1e-6:
+                break
+            cost, labelling = costs.min(), trials[costs.argmin()]
+        return cost, labelling
+
+    def margins(self, labelling: Ints) -> Floats:
+        """For each class, the least that it would cost to call its clusters something else."""
+        trials = _renamings(len(self._classes))[:, labelling]
+        extra = self.cost(trials) - self.cost(labelling[None])
+        changed = (trials != labelling) @ (labelling[:, None] == self._classes)
+        return np.where(changed.any(axis=0), np.where(changed, extra[:, None], np.inf).min(axis=0), 0)
+
+
+def match(prior: Belief, now: Belief, expected: Belief, z: Floats, labels: Ints) -> tuple[Ints, Floats]:
+    """A class for each run whose label is -1, and how clearly each class was matched.
+
+    `prior` is the belief before the period, `now` the latest, and `expected` the one from labelled runs alone.
+    """
+    free = labels < 0
+    metric = Belief(now.means, now.within, 0 * now.memory) if CM else now
+    clusters, branches = ward(z[free] @ np.linalg.cholesky(metric.precision), CLUSTERS)
+    fixed = np.unique(labels[~free])
+    members = np.vstack([fixed[:, None] == labels, np.zeros((len(clusters), len(z)), dtype=bool)])
+    members[len(fixed) :, free] = clusters
+    labellings = Labellings(prior, z, members, fixed, expected)
+    latest = now.distances(clusters @ z[free] / clusters.sum(axis=1)[:, None]).argmin(axis=1)
+    starts = np.unique([latest, labellings.nearness.argmin(axis=1)], axis=0)
+    _, best = min((labellings.improve(start, branches) for start in starts), key=lambda found: found[0])
+    return best[clusters.argmax(axis=0)], labellings.margins(best)
+
+
+CM = 1
+
+
+@cache
+def _renamings(classes: int) -> Ints:
+    """Each way to merge one class into another, and to exchange two."""
+    changes = [{a: b} for a, b in permutations(range(classes), 2)]
+    changes += [{a: b, b: a} for a, b in combinations(range(classes), 2)]
+    return np.array([[change.get(label, label) for label in range(classes)] for change in changes])

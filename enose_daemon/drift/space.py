@@ -1,0 +1,93 @@
+"""The space that the model works in: features compressed so that a change of gain is a shift, then standardised."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State
+
+# Where the compression turns from linear to logarithmic, as multiples of a feature's median size.
+KNEES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+# The smallest knee wins unless a larger one fits better by this many nats a feature.
+KNEE_TOLERANCE = 0.03
+# The knee is chosen on about this many runs.
+KNEE_RUNS = 1000
+# Rs/R0 is taken as at least this, so that a feature of −1 or less has a logarithm.
+SMALLEST_RATIO = 1e-6
+# Smaller sizes and spreads than these are rounding.
+SMALLEST_KNEE, SMALLEST_SPREAD = 1e-100, 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """z = (asinh(u / knee) − centre)·gain. The response u is log(1 + x) for (Rs−R0)/R0 features, and otherwise x.
+
+    A feature that never varied in training has a gain of 0, and so plays no part.
+    """
+
+    relative: bool
+    knee: Floats
+    centre: Floats
+    gain: Floats
+
+    @classmethod
+    def of(cls, x: Floats, y: Ints) -> Self:
+        measured = x[~np.isnan(x)]
+        relative = bool(measured.min() > -1 and np.mean(measured < 0) > 0.5)
+        u = response(x, relative)
+        few = np.argsort(y, kind="stable")[:: len(u) // KNEE_RUNS + 1]
+        size = np.ma.median(np.ma.masked_invalid(np.where(u[few] == 0, np.nan, np.abs(u[few]))), axis=0).filled(1)
+        size = np.maximum(size, SMALLEST_KNEE)
+        fits = np.array([_likelihood(u[few], y[few], share * size) for share in KNEES])
+        knee = KNEES[np.argmax(fits >= fits.max() - KNEE_TOLERANCE)] * size
+        compressed = np.arcsinh(u / knee)
+        centre = mean(compressed)
+        spread = np.sqrt(mean((compressed - centre) ** 2))
+        return cls(relative, knee, centre, (spread > SMALLEST_SPREAD) / np.maximum(spread, SMALLEST_SPREAD))
+
+    @property
+    def used(self) -> Bools:
+        return self.gain > 0
+
+    def __call__(self, x: Floats) -> Floats:
+        return (np.arcsinh(response(x, self.relative) / self.knee) - self.centre) * self.gain
+
+    def compressed(self, z: Floats) -> Floats:
+        """asinh(u / knee) at these coordinates."""
+        return z / np.where(self.used, self.gain, 1) + self.centre
+
+    def select(self, features: Ints) -> "Space":
+        return Space(self.relative, self.knee[features], self.centre[features], self.gain[features])
+
+    def state(self) -> State:
+        return vars(self)
+
+    @classmethod
+    def restore(cls, saved: Saved) -> Self:
+        knee = saved.within("knee", SMALLEST_KNEE / 1e3, 1e200, None)
+        centre, gain = saved.within("centre", -1e3, 1e3, len(knee)), saved.within("gain", 0, 1e10, len(knee))
+        return cls(bool(saved.bools("relative")), knee, centre, gain)
+
+
+def response(x: Floats, relative: bool) -> Floats:
+    return np.log1p(np.maximum(x, SMALLEST_RATIO - 1)) if relative else x
+
+
+def mean(values: Floats) -> Floats:
+    """Each column's mean over the runs that measured it, and 0 if none did."""
+    measured = ~np.isnan(values)
+    return np.asarray(values.sum(axis=0, where=measured) / np.maximum(measured.sum(axis=0), 1))
+
+
+def class_means(values: Floats, y: Ints) -> Floats:
+    return np.array([mean(values[y == label]) for label in range(y.max() + 1)])
+
+
+def _likelihood(u: Floats, y: Ints, knee: Floats) -> float:
+    """Of normal classes with one spread after this compression, for each feature (Box and Cox's criterion)."""
+    compressed = np.arcsinh(u / knee)
+    variance = mean((compressed - class_means(compressed, y)[y]) ** 2)
+    varied = variance > SMALLEST_SPREAD**2
+    fit = -np.log(variance[varied]) / 2 - mean(np.log(np.hypot(u, knee)))[varied]
+    return float(fit.mean()) if varied.any() else 0.0
