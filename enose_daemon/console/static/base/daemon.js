@@ -1,0 +1,55 @@
+// Calls to the daemon.
+import { currentToken, tokenRefused } from "./token.js";
+
+const operator = document.querySelector("#operator");
+operator.value = localStorage.getItem("enose.operator") ?? "";
+operator.oninput = () => localStorage.setItem("enose.operator", operator.value);
+
+/** No answer came, as opposed to a refusal. */
+export class Unreachable extends Error {}
+
+/** The response, if it is not a refusal. Parameters that are null or empty are left out. */
+export async function call(path, query = {}, options = {}) {
+  const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
+  const address = given.length ? `${path}?${new URLSearchParams(given)}` : path;
+  const token = await currentToken();
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const response = await fetch(address, { cache: "no-store", headers, ...options }).catch(() => {
+    throw new Unreachable("The daemon did not answer. When it is back, check whether this was done.");
+  });
+  if (response.status === 401) {
+    tokenRefused(token);
+    return call(path, query, options);
+  }
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({}));
+  throw new Error(problem.detail ?? `The daemon answered ${response.status} ${response.statusText}.`);
+}
+
+export async function get(path, query, signal) {
+  return (await call(path, query, { signal })).json();
+}
+
+/** Every change goes on record under the operator's name. */
+export async function send(path, ask = {}, method = "POST") {
+  return (await call(path, {}, { method, body: JSON.stringify({ ...ask, operator: operator.value }) })).json();
+}
+
+export async function upload(path, query, file) {
+  return (await call(path, { ...query, operator: operator.value }, { method: "POST", body: file })).json();
+}
+
+/** The server-sent events of these topics as [topic, data], or [] for a heartbeat. EventSource cannot send a token. */
+export async function* events(topics, signal) {
+  const response = await call(`/events?${topics.map((topic) => `topic=${topic}`).join("&")}`, {}, { signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const blocks = (rest + chunk.value).split("\n\n");
+    rest = blocks.pop();
+    for (const block of blocks) {
+      const [, topic, data] = block.match(/^event: (\w+)\ndata: (.*)$/s) ?? [];
+      yield topic ? [topic, JSON.parse(data)] : [];
+    }
+  }
+}

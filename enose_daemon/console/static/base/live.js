@@ -1,0 +1,126 @@
+// How the instrument stands now, kept up to date, and the way that pages follow it.
+import { events, get, Unreachable } from "./daemon.js";
+import { complain } from "./messages.js";
+import { currentToken } from "./token.js";
+
+const RETRY_MS = 2000;
+const BUSY_POLL_MS = 1000;
+// The daemon speaks every 5 s. A pulled cable closes no connection, so silence is the only sign of it.
+const SILENCE_MS = 16000;
+
+/** `run` is the one that the instrument is on, or else the newest if it was measured here. `up` is null at first. */
+export const live = { up: null, connections: 0, status: null, run: null };
+
+const changes = new EventTarget();
+let connection = new AbortController();
+let reading = Promise.resolve();
+let queued = null;
+let poll;
+
+/** Why no run can start now, or "" if one can. */
+export function obstacle() {
+  if (!live.up) return "The daemon does not answer.";
+  if (live.status.instrument !== "connected") return "The board is not connected.";
+  if (live.status.storage !== "ok") return "Nothing can be stored.";
+  if (live.status.busy || collecting()) return "The instrument is busy until its cleaning is over.";
+  return "";
+}
+
+export function collecting() {
+  return live.status.collection?.state === "collecting";
+}
+
+/** Calls `show` now and after each change, until the signal is aborted. */
+export function watch(signal, show) {
+  changes.addEventListener("change", show, { signal });
+  if (live.status) show();
+}
+
+/**
+ * Loads and shows something whenever its key changes, and after the daemon has been away.
+ * An answer that was overtaken is dropped. Returns a function that does it again at once.
+ */
+export function follow(signal, key, load, show) {
+  let shown;
+  let newest = 0;
+  async function again() {
+    const mine = ++newest;
+    try {
+      const loaded = await load();
+      if (mine === newest && !signal.aborted) show(loaded);
+    } catch (error) {
+      if (error instanceof Unreachable) shown = undefined;
+      else if (!signal.aborted) complain(error);
+    }
+  }
+  watch(signal, () => {
+    const now = live.up && JSON.stringify([live.connections, key()]);
+    if (!now || now === shown) return;
+    shown = now;
+    again();
+  });
+  return again;
+}
+
+/** Reads the status again. One reading at a time, so that an older one never lands on a newer. */
+export function refresh() {
+  queued ??= reading = reading.then(read);
+  return queued;
+}
+
+async function read() {
+  queued = null;
+  clearTimeout(poll);
+  const current = connection;
+  try {
+    const status = await get("/status", {}, current.signal);
+    const run = status.run_id
+      ? await get(`/runs/${status.run_id}`, {}, current.signal)
+      : (await get("/runs", { limit: 1 }, current.signal)).items.find((newest) => newest.source === null);
+    tell({ up: true, status, run: run ?? null });
+    if (status.busy) poll = setTimeout(refresh, BUSY_POLL_MS);
+  } catch {
+    current.abort();
+  }
+}
+
+function tell(news) {
+  Object.assign(live, news);
+  changes.dispatchEvent(new Event("change"));
+}
+
+/** Listens for ever. A hidden tab lets go: a browser allows only six connections to the daemon. */
+export async function connect() {
+  document.addEventListener("visibilitychange", () => document.hidden && connection.abort());
+  for (;;) {
+    await currentToken();
+    await listen();
+    if (!document.hidden) tell({ up: false });
+    await new Promise((resolve) => {
+      document.addEventListener("visibilitychange", resolve, { once: true, signal: AbortSignal.timeout(RETRY_MS) });
+      setTimeout(resolve, RETRY_MS);
+    });
+    while (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+  }
+}
+
+async function listen() {
+  connection = new AbortController();
+  const giveUp = () => connection.abort();
+  const gist = (status) => JSON.stringify({ ...status, free_bytes: 0 });
+  let silence = setTimeout(giveUp, SILENCE_MS);
+  let first = true;
+  try {
+    for await (const [topic, news] of events(["status", "run"], connection.signal)) {
+      clearTimeout(silence);
+      silence = setTimeout(giveUp, SILENCE_MS);
+      if (first) live.connections += 1;
+      if (first || topic === "run" || gist(news) !== gist(live.status)) refresh();
+      first = false;
+    }
+  } catch {
+    // However the stream ended, the remedy is to connect again.
+  }
+  clearTimeout(silence);
+  giveUp();
+}

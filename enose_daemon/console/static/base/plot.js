@@ -1,0 +1,58 @@
+// Plots, by Chart.js. It draws on a canvas, where a label can only ever be text.
+import { h } from "./dom.js";
+
+export const INK = "#0b6b70";
+export const WARM = "#c2570c";
+const LONGEST_LABEL = 28;
+
+Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, color: "#4d5b66", borderColor: "#e6eaed" });
+Chart.defaults.font.family = "system-ui, sans-serif";
+Object.assign(Chart.defaults.plugins.legend, { display: false, position: "bottom" });
+Object.assign(Chart.defaults.plugins.legend.labels, { usePointStyle: true, boxHeight: 7 });
+
+// The chart lives as long as its element is on the page.
+customElements.define(
+  "enose-plot",
+  class extends HTMLElement {
+    connectedCallback() {
+      this.chart = new Chart(this.firstChild, this.settings);
+    }
+
+    disconnectedCallback() {
+      this.chart.destroy();
+      this.chart = null;
+    }
+  },
+);
+
+/** `description` stands for the picture in a screen reader. */
+export function plot(description, settings) {
+  return Object.assign(h("enose-plot", h("canvas", { role: "img", "aria-label": description })), { settings });
+}
+
+/** Lines of {x, y} points, in order of x. A y of NaN is a gap. */
+export function lines(description, datasets, scales, plugins = []) {
+  const options = {
+    parsing: false,
+    normalized: true,
+    scales,
+    elements: { point: { radius: 0 }, line: { borderWidth: 1.25 } },
+    interaction: { mode: "nearest", intersect: false },
+    hover: { mode: null },
+  };
+  return plot(description, { type: "line", data: { datasets }, options, plugins });
+}
+
+export function axis(text, more = {}) {
+  return { type: "linear", title: { display: true, text }, ...more };
+}
+
+export function series(name, index, data) {
+  // Steps of the golden angle keep neighbours apart, however many there are.
+  const colour = `hsl(${(185 + index * 137.5) % 360}, 58%, 43%)`;
+  return { label: short(name), data, borderColor: colour, backgroundColor: colour };
+}
+
+export function short(name) {
+  return name.length > LONGEST_LABEL ? `${name.slice(0, LONGEST_LABEL - 1)}…` : name;
+}

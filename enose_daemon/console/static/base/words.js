@@ -1,0 +1,47 @@
+// Numbers, times and the daemon's terms, as the operator reads them.
+
+export const PHASES = { baseline: "Baseline", test: "Test", clean: "Cleaning" };
+export const FLAGS = {
+  dead: "dead",
+  rail: "at a rail",
+  silent: "no response",
+  unsettled: "warming up",
+  gaps: "some frames were lost",
+  sparse: "too many frames were lost",
+};
+
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export function moment(time) {
+  return time ? MOMENT.format(new Date(time)) : "";
+}
+
+export function clock(seconds) {
+  const whole = Math.max(Math.ceil(seconds), 0);
+  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
+}
+
+export function percent(share) {
+  return `${Math.round(share * 100)} %`;
+}
+
+/** A probability is never rounded to a certainty. */
+export function chance(probability) {
+  return probability > 0.99 ? "> 99 %" : probability < 0.01 ? "< 1 %" : percent(probability);
+}
+
+export function change(share) {
+  return `${share < 0 ? "−" : "+"}${percent(Math.abs(share))}`;
+}
+
+export function count(number, noun, plural = `${noun}s`) {
+  return `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+}
+
+export function listed(names, most = 12) {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
+}
+
+export function megabytes(bytes) {
+  return `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+}

@@ -1,0 +1,93 @@
+// The run that the instrument is on, or was last on: its phase, the time left and its curves as they come.
+import { button } from "../base/controls.js";
+import { call, events } from "../base/daemon.js";
+import { h, write } from "../base/dom.js";
+import { collecting, follow, live, watch } from "../base/live.js";
+import { clock, moment, PHASES } from "../base/words.js";
+import { curves, storedTrace } from "./curves.js";
+import { Trace } from "./trace.js";
+
+const REDRAW_MS = 250;
+// Drawing takes at most one part in this many of the time, however slow the tablet.
+const REST = 8;
+
+/** The card shows while `wanted(run)`. */
+export function cycleCard(signal, wanted) {
+  const title = h("h2");
+  const said = h("span.unseen", { role: "status" });
+  const steps = Object.entries(PHASES).map(([phase, name]) => ({ phase, item: h("li", name), left: h("span.left") }));
+  const phases = h("ol.phases", { "aria-label": "Phases" }, steps.map(({ item }) => item));
+  for (const { item, left } of steps) item.append(left);
+  const cancel = button("Cancel the run", () => call(`/runs/${live.run.id}/cancel`, {}, { method: "POST" }), "danger");
+  const picture = curves();
+  const card = h("section.card", { hidden: true }, h("div.row.spread", title, cancel), said, phases, picture);
+  const shown = () => (live.run && wanted(live.run) ? live.run : null);
+
+  watch(signal, () => {
+    const run = shown();
+    card.hidden = !run;
+    if (!run) return;
+    const about = [run.purpose, run.label, !onInstrument(run) && moment(run.measured_at)];
+    write(title, [`${onInstrument(run) ? "Run" : "Last run:"} ${run.id}`, ...about].filter(Boolean).join(" · "));
+    write(said, `Run ${run.id}: ${PHASES[run.phase] ?? run.state}`);
+    cancel.hidden = !live.up || !onInstrument(run) || (run.state !== "running" && !collecting());
+    phases.hidden = !onInstrument(run);
+    for (const { phase, item, left } of steps) {
+      const now = live.up && phase === run.phase;
+      item.setAttribute("aria-current", now ? "step" : "false");
+      write(left, now && run.seconds_left !== null ? `${clock(run.seconds_left)} left` : "");
+    }
+  });
+  followCurves(signal, shown, picture);
+  return card;
+}
+
+export function onInstrument(run) {
+  return live.status.run_id === run.id;
+}
+
+export function hasCurves(run) {
+  return run.has_curves || run.exposure_s !== null;
+}
+
+function followCurves(signal, shown, picture) {
+  let stream = new AbortController();
+  let drawn = null;
+  signal.addEventListener("abort", () => stream.abort());
+  document.addEventListener("visibilitychange", () => document.hidden && stream.abort(), { signal });
+
+  async function load() {
+    const run = shown();
+    stream.abort();
+    stream = new AbortController();
+    if (run?.id !== drawn) picture.draw(new Trace());
+    drawn = run?.id;
+    if (run && onInstrument(run)) {
+      // If the stream breaks, so does the status's, and this is called again when that is back.
+      drawLive(run.id, stream.signal, picture).catch(() => {});
+      return null;
+    }
+    return run && hasCurves(run) ? storedTrace(run.id) : null;
+  }
+  const key = () => shown() && [shown().id, onInstrument(shown())];
+  follow(signal, key, load, (trace) => trace && picture.draw(trace));
+}
+
+async function drawLive(runId, signal, picture) {
+  let trace = null;
+  let timer = null;
+  let pause = 0;
+  function draw() {
+    if (signal.aborted) return;
+    const start = performance.now();
+    picture.draw(trace);
+    pause = Math.max(REDRAW_MS, REST * (performance.now() - start));
+    timer = null;
+  }
+  for await (const [, frames] of events(["frames"], signal)) {
+    if (frames?.run_id !== runId) continue;
+    trace ??= frames.first ? await storedTrace(runId) : new Trace();
+    trace.add(frames);
+    timer ??= setTimeout(draw, pause);
+  }
+}
