@@ -24,7 +24,7 @@ def training_terms(gram: Floats, tie: Floats, ridge: Floats) -> Floats:
 def pair_terms(pairs: int, weight: float | Floats) -> Floats:
     """W for λ1‖T_S P_S − T_T P_T‖², with one λ1 for all pairs or one for each."""
     signs = np.eye(2 * pairs) - np.eye(2 * pairs, k=pairs) - np.eye(2 * pairs, k=-pairs)
-    return signs * np.tile(np.full(pairs, weight), 2)
+    return np.asarray(signs * np.tile(np.full(pairs, weight), 2))
 
 
 def one_class_terms(t_s: Floats, t_t: Floats, references: int, rank: float, dependence: float) -> Floats:
