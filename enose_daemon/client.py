@@ -62,6 +62,7 @@ class Run(TypedDict):
     features: list[float | None] | None
     flags: list[Quality]
     exposure_s: float | None
+    has_curves: bool
     predicted_label: str | None
     predicted_status: str | None
     phase: Literal["baseline", "test", "clean"] | None

@@ -19,6 +19,7 @@ MAX_DEPTH = 8
 UPLOADS = ("/imports", "/models/import")
 # The console's own files hold no data, and it has to load before it can ask for the token.
 PUBLIC = re.compile(r"/|/health|/docs|/openapi\.json|/static/.*")
+OTHER_SITES = (b"cross-site", b"same-site")
 HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+?)\.?)(?::\d{1,5})?")
 
 
@@ -48,7 +49,9 @@ class Access:
         host, origin = headers.get(b"host", b"localhost").lower(), headers.get(b"origin")
         if not self._is_ours(host):
             return problem(403, "foreign-host", "The daemon is not known by this name. Add it to `allowed_hosts`.")
-        if origin is not None and origin.lower() not in (b"http://" + host, b"https://" + host):
+        # A page's images and scripts are fetched with no Origin. A link that the user follows is harmless.
+        embedded = headers.get(b"sec-fetch-site") in OTHER_SITES and headers.get(b"sec-fetch-dest") != b"document"
+        if embedded or (origin is not None and origin.lower() not in (b"http://" + host, b"https://" + host)):
             return problem(403, "foreign-origin", "Pages of other sites may not call the daemon. Use its own console.")
         if self._token and not PUBLIC.fullmatch(path):
             scheme, _, token = headers.get(b"authorization", b"").partition(b" ")

@@ -51,8 +51,9 @@ def routes(station: Station) -> APIRouter:
         return models.page(lab, before, limit)
 
     @router.get("/models/{model_id}")
-    def get_model(model_id: Id) -> views.ModelDetail:
-        return models.detail(lab, model_id)
+    def get_model(model_id: Id, runs: bool = True) -> views.ModelDetail:
+        """With `runs=false`, its two lists of runs are left empty."""
+        return models.detail(lab, model_id, runs)
 
     @router.post("/models/{model_id}/activate")
     def activate_model(model_id: Id, ask: Signed | None = None) -> views.ModelView:

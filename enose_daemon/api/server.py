@@ -1,6 +1,6 @@
 """The daemon: a station and its HTTP server, started and stopped together."""
 
-import logging
+import asyncio
 import os
 import socket
 import threading
@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from enose_daemon.api.app import create_app
 from enose_daemon.api.metrics import Metrics
@@ -17,9 +18,9 @@ from enose_daemon.config import url_of
 from enose_daemon.lab.settings import Settings
 from enose_daemon.lab.station import Station
 
-log = logging.getLogger(__name__)
-
 MAX_CONNECTIONS = 256
+MAX_HEAD_BYTES = 64 * 1024
+HEAD_WITHIN_S = 30.0
 TICKS_A_SECOND = 10
 WATCHDOG_EVERY_S = 5
 
@@ -28,6 +29,48 @@ WATCHDOG_EVERY_S = 5
 class Daemon:
     station: Station
     url: str
+
+
+class CannotListen(OSError):
+    """The port is taken, or the network is not up yet."""
+
+
+class _Connection(HttpToolsProtocol):
+    """uvicorn would gather a request's line and headers without limit, and wait for them for ever.
+
+    Over months, callers that vanished before they spoke would take every one of the MAX_CONNECTIONS.
+    """
+
+    _head_bytes: int | None = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._silence = self.loop.call_later(HEAD_WITHIN_S, transport.close)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._silence.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            # Only the part that is allowed is parsed at first: the rest may be a body.
+            room = MAX_HEAD_BYTES - self._head_bytes
+            if len(data) > room > 0:
+                self.data_received(data[:room])
+                return None if self.transport.is_closing() else self.data_received(data[room:])
+            if room <= 0:
+                return self.send_400_response(f"A request's address and headers may hold {MAX_HEAD_BYTES >> 10} KiB.")
+            self._head_bytes += len(data)
+        return super().data_received(data)
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        self._silence.cancel()
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
 
 
 class _Server(uvicorn.Server):
@@ -61,6 +104,7 @@ def serving(settings: Settings, announce: bool = True) -> Iterator[Daemon]:
         # No access log: an idle Pi's card should not wear out because somebody polls.
         config = uvicorn.Config(
             create_app(station, news, metrics),
+            http=_Connection,
             log_config=None,
             log_level="warning",
             access_log=False,
@@ -95,7 +139,11 @@ def notify_systemd(state: str) -> None:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-        raise OSError(f"Cannot listen on {host} port {port} ({cause}). Choose another with --http-port.") from None
+        kind = OSError if isinstance(error, PermissionError) else CannotListen
+        raise kind(f"Cannot listen on {host} port {port} ({cause}). Check --host and --http-port.") from None
+    # Each connection inherits this, so that one whose caller lost its power in mid-request is closed in the end.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+    return listener

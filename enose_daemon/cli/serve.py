@@ -5,8 +5,10 @@ import logging
 import os
 import signal
 import threading
+from contextlib import ExitStack
 
 from enose_daemon.cli.connection import configured
+from enose_daemon.cli.output import say
 
 log = logging.getLogger(__name__)
 
@@ -19,19 +21,28 @@ class JournalFormatter(logging.Formatter):
         return "\n".join(f"<{PRIORITIES.get(record.levelno, 2)}>{line}" for line in super().format(record).splitlines())
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
+    """Exits with EX_CONFIG (78) for what only a person can mend, so that systemd does not start it over and over."""
     stop = stop_signal()
-    from enose_daemon.api.server import notify_systemd, serving
+    from enose_daemon.api.server import CannotListen, notify_systemd, serving
     from enose_daemon.lab.settings import settings_from
+    from enose_daemon.store.errors import CannotWrite, InUse
 
-    settings = settings_from(configured(args))
-    start_logging(settings.log_level)
-    with serving(settings) as daemon:
+    with ExitStack() as stack:
+        try:
+            settings = settings_from(configured(args))
+            start_logging(settings.log_level)
+            daemon = stack.enter_context(serving(settings))
+        except (ValueError, OSError) as error:
+            say(f"enose: {error}")
+            notify_systemd(f"STATUS={' '.join(str(error).split())}")
+            return 1 if isinstance(error, CannotListen | CannotWrite | InUse) else os.EX_CONFIG
         log.info("Serving %s at %s", settings.data, daemon.url)
-        notify_systemd("READY=1")
+        notify_systemd(f"READY=1\nSTATUS=Serving at {daemon.url}")
         stop.wait()
         notify_systemd("STOPPING=1")
     log.info("Stopped")
+    return 0
 
 
 def stop_signal() -> threading.Event:

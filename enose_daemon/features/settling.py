@@ -11,7 +11,7 @@ SHORTEST_BASELINE_S = 45.0
 STEADY = 0.005
 NOISE = 3.0
 # Recovered: what is left of the response is under this share of it, or is lost in the noise.
-RECOVERED = 0.015
+RECOVERED = 0.01
 RECENT_S = 10.0
 
 

@@ -44,6 +44,7 @@ def view(lab: Lab, model: Model) -> ModelView:
         method=model.method,
         reference=model.reference,
         array_id=model.array_id,
+        newest_run=model.newest_run,
         operator=model.operator,
         created_at=model.at,
         calibrated_at=model.calibrated_at,
@@ -57,11 +58,11 @@ def page(lab: Lab, before: int | None, limit: int) -> ModelPage:
     return ModelPage(items=items[:limit], next=items[limit - 1].model_id if len(items) > limit else None)
 
 
-def detail(lab: Lab, model_id: int) -> ModelDetail:
+def detail(lab: Lab, model_id: int, with_runs: bool = True) -> ModelDetail:
     version = _version(lab, model_id)
     query = select(Lesson.revision, Lesson.run_id).where(Lesson.model_id == model_id)
     with lab.store.read() as session:
-        lessons = session.execute(query.order_by(Lesson.revision, Lesson.id)).all()
+        lessons = session.execute(query.order_by(Lesson.revision, Lesson.id)).all() if with_runs else []
         root = history.ancestry(session, history.find_model(session, model_id))[0][0]
         return ModelDetail(
             **dict(view(lab, version.model)),

@@ -53,9 +53,11 @@ def last_predictions(session: Session, run_ids: Sequence[int]) -> dict[int | Non
 
 
 def views(session: Session, runs: Sequence[Run]) -> list[RunView]:
-    predictions = last_predictions(session, [run.id for run in runs])
+    run_ids = [run.id for run in runs]
+    predictions = last_predictions(session, run_ids)
+    drawn = set(session.scalars(select(Curves.run_id).where(Curves.run_id.in_(run_ids))))
     names = {array_id: session.get_one(Array, array_id).names for array_id in {run.array_id for run in runs}}
-    return [_view(run, names[run.array_id], predictions.get(run.id)) for run in runs]
+    return [_view(run, names[run.array_id], predictions.get(run.id), run.id in drawn) for run in runs]
 
 
 def view(lab: Lab, run_id: int) -> RunView:
@@ -115,7 +117,7 @@ def frames_view(run_id: int, curves: Recording, first: int = 0, most: int | None
     )
 
 
-def _view(run: Run, names: list[str], prediction: Prediction | None) -> RunView:
+def _view(run: Run, names: list[str], prediction: Prediction | None, has_curves: bool) -> RunView:
     return RunView(
         id=run.id,
         purpose=run.purpose,
@@ -133,6 +135,7 @@ def _view(run: Run, names: list[str], prediction: Prediction | None) -> RunView:
         features=None if run.features is None else run.features.tolist(),
         flags=[Quality(flag=kind, sensor=None if sensor is None else names[sensor]) for kind, sensor in run.flags],
         exposure_s=run.exposure,
+        has_curves=has_curves,
         predicted_label=prediction.label if prediction else None,
         predicted_status=prediction.status if prediction else None,
     )

@@ -58,6 +58,7 @@ class RunView(BaseModel):
     features: Numbers | None
     flags: list[Quality]
     exposure_s: float | None = Field(description="The length of its test phase")
+    has_curves: bool
     predicted_label: str | None = Field(description="The last answer given for it")
     predicted_status: AnswerStatus | None
     phase: PhaseName | None = Field(default=None, description="While the instrument is on this run, cleaning included")
@@ -131,6 +132,7 @@ class ModelView(BaseModel):
     method: str
     reference: str | None
     array_id: int
+    newest_run: int = Field(description="The newest run behind its training or its last calibration")
     operator: str
     created_at: datetime
     calibrated_at: datetime | None = Field(description="Null until it is calibrated on these sensors")

@@ -6,7 +6,7 @@ import sqlite3
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import Engine, QueuePool, create_engine, event, text
@@ -24,8 +24,8 @@ WAL_LIMIT = 8 * 2**20
 # A database too large to verify in this time is verified beside the daemon's work instead.
 VERIFY_AT_START_S = 0.1
 DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
-PASSING = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY}
-PASSING |= {sqlite3.SQLITE_READONLY}
+# With less room than this no run is begun, so that a sample is not spent on a run that cannot be stored.
+LEAST_FREE_BYTES = 2**20
 
 
 class Store:
@@ -37,6 +37,7 @@ class Store:
         self._writing = threading.Lock()
         with ExitStack() as opened:
             self._lock = opened.enter_context(files.claim(folder))
+            opened.callback(files.hand_back, folder)
             revision = files.revision_of(self.path)
             verified = revision is None or files.verify(self.path, VERIFY_AT_START_S)
             shutil.rmtree(folder / SCRATCH, ignore_errors=True)
@@ -52,8 +53,9 @@ class Store:
 
     def announce(self, url: str) -> None:
         """Tell commands that are given this folder where its daemon listens."""
-        self._lock.write(url)
-        self._lock.flush()
+        # On a full disk the daemon is still of use, and commands still find it at the configured port.
+        with suppress(OSError):
+            self._lock.write(url.encode())
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -66,7 +68,7 @@ class Store:
         """All or nothing, and on the disk when it returns."""
         with self._writing, self._explained():
             if isinstance(self._trouble, Damaged):
-                raise Damaged(str(self.path), "found since the daemon started")
+                raise StoreError(str(self._trouble))
             with Session(self._writer, expire_on_commit=False) as session, session.begin():
                 yield session
             self.commits += 1
@@ -74,13 +76,12 @@ class Store:
     def health(self) -> str:
         """`ok`, or why nothing can be stored. After a failed write it tries one, to see if that is over."""
         if isinstance(self._trouble, CannotWrite):
-            try:
+            with suppress(StoreError):
                 with self.write() as session:
                     session.execute(text("PRAGMA user_version = 0"))
-                if self.free_bytes() > WAL_LIMIT // 8:
-                    self._trouble = None
-            except StoreError:
-                pass
+                self._note(None)
+        if self._trouble is None and self.free_bytes() < LEAST_FREE_BYTES:
+            return str(CannotWrite.because("the disk is full"))
         return str(self._trouble or "ok")
 
     @contextmanager
@@ -98,41 +99,55 @@ class Store:
         try:
             yield
         except DBAPIError as error:
-            code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
-            if code in DAMAGE:
-                self._trouble = Damaged(str(self.path), error.orig)
-            elif code in PASSING:
-                self._trouble = CannotWrite(
-                    f"The database cannot be written ({error.orig}). If the disk is full, free some space: "
-                    "the daemon resumes by itself."
-                )
-            else:
+            if (code := files.code_of(error.orig)) not in DAMAGE | files.PASSING:
                 raise
-            raise self._trouble from error
+            trouble = Damaged(str(self.path), error.orig) if code in DAMAGE else CannotWrite.because(error.orig)
+            self._note(trouble)
+            raise trouble from error
+
+    def _note(self, trouble: StoreError | None) -> None:
+        """Damage is final."""
+        if not isinstance(self._trouble, Damaged):
+            if isinstance(trouble, Damaged):
+                log.error("%s", trouble)
+            self._trouble = trouble
 
     def _upgrade(self, revision: str | None) -> None:
         if revision is not None:
-            backup = self.folder / "backups" / f"before-upgrade-from-{revision}.db"
+            backup = self.folder / files.BACKUPS / f"before-upgrade-from-{revision}.db"
             backup.parent.mkdir(exist_ok=True)
             files.back_up(self.path, backup)
             log.info("Upgrading the database; it was backed up to %s", backup)
-        with self.write() as session:
-            schema.upgrade(session.connection())
+        # SQLite alters a table by making it anew, which enforced foreign keys would refuse halfway.
+        engine = _engine(self.path, "BEGIN IMMEDIATE", connections=1, foreign_keys=False)
+        try:
+            with self._explained(), engine.begin() as connection:
+                schema.upgrade(connection)
+                if orphan := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                    raise ValueError(f"rows of {orphan[0]} would refer to nothing")
+        except StoreError:
+            raise
+        except Exception as error:
+            raise StoreError(
+                f"{self.path} could not be upgraded ({error}). It is as it was: go back to the previous enose."
+            ) from error
+        finally:
+            engine.dispose()
 
     def _verify(self) -> None:
         try:
             files.verify(self.path)
-        except Damaged as damage:
-            log.error("%s", damage)
-            self._trouble = damage
+        except StoreError as trouble:
+            self._note(trouble)
 
 
-def _engine(path: Path, begin: str, connections: int) -> Engine:
+def _engine(path: Path, begin: str, connections: int, foreign_keys: bool = True) -> Engine:
     def connect() -> sqlite3.Connection:
         # Transactions are begun below: the driver's own begin too late for a read followed by a write.
         connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", f"journal_size_limit={WAL_LIMIT}"):
-            connection.execute(f"PRAGMA {pragma}")
+        pragmas = {"journal_mode": "WAL", "synchronous": "FULL", "journal_size_limit": WAL_LIMIT}
+        for name, value in (*pragmas.items(), ("foreign_keys", foreign_keys)):
+            connection.execute(f"PRAGMA {name} = {value}")
         return connection
 
     engine = create_engine("sqlite://", creator=connect, poolclass=QueuePool, pool_size=connections, max_overflow=-1)

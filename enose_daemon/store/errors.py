@@ -14,3 +14,14 @@ class Damaged(StoreError):
 
 class CannotWrite(StoreError):
     """Nothing was stored, and a later try may succeed."""
+
+    @classmethod
+    def because(cls, cause: object) -> "CannotWrite":
+        return cls(
+            f"The database cannot be written ({cause}). If the disk is full, free some space: "
+            "the daemon resumes by itself."
+        )
+
+
+class InUse(StoreError):
+    """Another process has the folder."""

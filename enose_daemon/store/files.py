@@ -1,23 +1,40 @@
 """The database as a file: its lock, its soundness, backups and restoring."""
 
+import errno
 import fcntl
 import os
 import sqlite3
 import tempfile
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from math import inf
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from enose_daemon.config import DATABASE, LOCK
-from enose_daemon.store.errors import Damaged, StoreError
+from enose_daemon.store.errors import CannotWrite, Damaged, InUse, StoreError
 from enose_daemon.store.schema import revisions
 
+BACKUPS = "backups"
+# SQLite keeps recent commits beside the database, so these only ever move together.
+PARTS = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", f"{DATABASE}-journal")
+PASSING = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY}
+PASSING |= {sqlite3.SQLITE_READONLY}
 
-def claim(folder: Path) -> TextIO:
+
+def claim(folder: Path) -> BinaryIO:
     """Take the data folder for this process, until the returned file is closed or the process dies."""
-    folder.mkdir(mode=0o750, parents=True, exist_ok=True)
-    lock = (folder / LOCK).open("a+", encoding="utf-8")
+    try:
+        folder.mkdir(mode=0o750, parents=True, exist_ok=True)
+        lock = os.fdopen(os.open(folder / LOCK, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644), "r+b", buffering=0)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise CannotWrite.because(error.strerror) from error
+        raise StoreError(
+            f"{folder} cannot be the data folder ({error.strerror}). Check its path and its owner; "
+            "under systemd, a folder outside /var/lib/enose needs ReadWritePaths= in the unit."
+        ) from error
     # A command that looks for the daemon holds the lock for an instant.
     for _ in range(10):
         try:
@@ -28,50 +45,69 @@ def claim(folder: Path) -> TextIO:
             lock.truncate(0)
             return lock
     lock.close()
-    raise StoreError(f"Another enose process is using {folder}. Stop it, or choose another folder with --data.")
+    raise InUse(f"Another enose process is using {folder}. Stop it, or choose another folder with --data.")
 
 
-def read_only(path: Path) -> "closing[sqlite3.Connection]":
-    return closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True))
+def hand_back(folder: Path) -> None:
+    """What a command made under sudo must still belong to the daemon's user."""
+    if os.geteuid() == 0 and (owner := folder.stat()).st_uid != 0:
+        for path in (folder / name for name in (*PARTS, LOCK, BACKUPS)):
+            if path.exists():
+                os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+
+
+def code_of(error: BaseException | None) -> int:
+    """SQLite's primary result code, or 0."""
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            yield database
+    # The second is raised in place of an error whose text quotes a damaged schema.
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        if code_of(error) == sqlite3.SQLITE_INTERRUPT:
+            raise TimeoutError from error
+        if not os.access(path, os.R_OK) or path.is_dir():
+            raise StoreError(f"{path} is no file that this user may read. Check its owner, or use sudo.") from error
+        if code_of(error) in PASSING:
+            raise CannotWrite(f"{path} cannot be read or copied ({error}). Check the free disk space.") from error
+        raise Damaged(str(path), error) from error
 
 
 def revision_of(path: Path) -> str | None:
     """The file's schema revision, or None if it holds nothing yet. Refuses what this version must not touch."""
     if not path.exists():
         return None
-    try:
-        with read_only(path) as database:
-            tables = {name for (name,) in database.execute("SELECT name FROM sqlite_schema")}
-            if not tables:
-                return None
-            if "alembic_version" not in tables:
-                raise StoreError(f"{path} is not an enose database. It is left as it is.")
-            (revision,) = database.execute("SELECT max(version_num) FROM alembic_version").fetchone()
-    except sqlite3.OperationalError as error:
-        raise StoreError(f"{path} cannot be read ({error}). Check its permissions and the free disk space.") from error
-    except sqlite3.DatabaseError as error:
-        raise Damaged(str(path), error) from error
+    with _reading(path) as database:
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_schema")}
+        if not tables:
+            return None
+        if not tables >= {"alembic_version", "runs"}:
+            raise StoreError(f"{path} is not an enose database. It is left as it is.")
+        (revision,) = database.execute("SELECT max(version_num) FROM alembic_version").fetchone()
+    if not (isinstance(revision, str) and revision.isdigit()):
+        raise Damaged(str(path), "its schema has no version")
     if revision not in revisions():
         raise StoreError(
             f"{path} was written by a newer enose (schema {revision}; this one knows up to {revisions()[-1]}). "
             "It is left as it is. Upgrade enose, or restore the backup taken before that upgrade."
         )
-    return str(revision)
+    return revision
 
 
-def verify(path: Path, seconds: float = float("inf")) -> bool:
+def verify(path: Path, seconds: float = inf) -> bool:
     """Read every page. Raises Damaged, and returns False if it ran out of time."""
     deadline = time.monotonic() + seconds
     try:
-        with read_only(path) as database:
-            database.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
-            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-    except sqlite3.OperationalError:
+        with _reading(path) as database:
+            if seconds < inf:
+                database.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+            _check(database)
+    except TimeoutError:
         return False
-    except sqlite3.DatabaseError as error:
-        raise Damaged(str(path), error) from error
-    if verdict != "ok":
-        raise Damaged(str(path), " ".join(verdict.split()))
     return True
 
 
@@ -81,15 +117,10 @@ def back_up(source: Path, target: Path) -> None:
         raise StoreError(f"There is no enose database at {source}.")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
         copy = Path(scratch) / DATABASE
-        try:
-            with read_only(source) as database, closing(sqlite3.connect(copy)) as backup:
-                database.backup(backup)
-                backup.execute("PRAGMA journal_mode=DELETE")
-        except sqlite3.OperationalError as error:
-            raise StoreError(f"The backup could not be written ({error}). Check the free disk space.") from error
-        except sqlite3.DatabaseError as error:
-            raise Damaged(str(source), error) from error
-        verify(copy)
+        with _reading(source) as database, closing(sqlite3.connect(copy)) as backup:
+            database.backup(backup)
+            backup.execute("PRAGMA journal_mode=DELETE")
+            _check(backup)
         copy.replace(target)
     _sync(target.parent)
 
@@ -100,18 +131,20 @@ def restore(backup: Path, folder: Path) -> Path | None:
         incoming = folder / "restoring.db"
         back_up(backup, incoming)
         aside = None
-        if present := sorted(folder.glob(f"{DATABASE}*")):
+        if present := [folder / name for name in PARTS if (folder / name).exists()]:
             aside = Path(tempfile.mkdtemp(dir=folder, prefix="before-restore-"))
             for path in present:
                 path.rename(aside / path.name)
-        if os.geteuid() == 0:
-            # Restored with sudo, the file must still belong to the daemon's user.
-            owner = folder.stat()
-            for path in (incoming, folder / LOCK):
-                os.chown(path, owner.st_uid, owner.st_gid)
         incoming.rename(folder / DATABASE)
+        hand_back(folder)
         _sync(folder)
     return aside
+
+
+def _check(database: sqlite3.Connection) -> None:
+    (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(" ".join(verdict.split()))
 
 
 def _sync(folder: Path) -> None:

@@ -180,7 +180,7 @@ def test_a_sensor_that_fails_within_a_run_is_kept_raw_and_flagged_alone(simulato
     assert np.array_equal(np.delete(features.values, 3), np.delete(healthy.values, 3))
 
 
-@pytest.mark.parametrize("seconds", [0, 100])
+@pytest.mark.parametrize("seconds", [0, 100, 200])
 def test_a_sensor_that_freezes_is_flagged_dead(simulator, rig, seconds):
     simulator.at(seconds, partial(simulator.kill_sensor, 3))
     assert extract(rig.run(Durations())[0]).flags == (Flag("dead", 3),)
