@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -67,19 +67,21 @@ class Pi:
     def start(self, *flags: str, token: str | None = None) -> None:
         """Returns once the daemon has said that it is ready, as systemd's start does."""
         self.launch(*flags)
-        self.notified("READY=1")
-        self.client = Client((self.data / config.LOCK).read_text(), token, PATIENCE_S)
+        self.client = Client(self.notified("READY=1").split()[-1], token, PATIENCE_S)
 
-    def notified(self, state: str) -> None:
-        def heard() -> bool:
+    def notified(self, state: str) -> str:
+        """The next notification that starts so."""
+
+        def heard() -> str:
             assert self._systemd
             ended = self.process.poll() is not None
             with suppress(TimeoutError):
-                return state in self._systemd.recv(4096).decode().splitlines()
+                told = self._systemd.recv(4096).decode()
+                return told if told.startswith(state) else ""
             require(not ended, f"the daemon ended without saying {state}:\n{self.log.read_text()[-2000:]}")
-            return False
+            return ""
 
-        wait_for(heard, state)
+        return wait_for(heard, state)
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
         if self._systemd:
@@ -123,12 +125,13 @@ class Pi:
         bare = self.query("SELECT id FROM runs WHERE state = 'done' AND id NOT IN (SELECT run_id FROM curves)")
         require(not bare, f"finished runs have no frames: {bare}")
 
-    def require_kept(self, acknowledged: dict[int, Run]) -> dict[int, Run]:
-        """Every run stands as a caller last saw it; one that was running may have ended. Returns all that are stored."""
+    def require_kept(self, acknowledged: Mapping[int, Mapping[str, object]]) -> dict[int, Run]:
+        """Every run stands as a caller last saw it, though a running one may have ended. Returns all stored runs."""
         stored = {run["id"]: run for run in self.client.runs()}
         for run_id, run in acknowledged.items():
             require(run_id in stored, f"run {run_id} is lost")
-            for key in ("purpose", "label", "measured_at", *(("state", "features") * (run["state"] != "running"))):
+            fixed = {"purpose", "label", "measured_at", *(("state", "features") * (run["state"] != "running"))}
+            for key in fixed & run.keys():
                 require(stored[run_id].get(key) == run.get(key), f"the {key} of run {run_id} has changed")
         return stored
 
