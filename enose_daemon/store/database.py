@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 
 SCRATCH = "scratch"
 WAL_LIMIT = 8 * 2**20
+# The system caches the file too. SQLite's own 2 MiB for each connection would only fill slowly, over weeks of runs.
+CACHE_KIB = 256
+PRAGMAS = {"journal_mode": "WAL", "synchronous": "FULL", "journal_size_limit": WAL_LIMIT, "cache_size": -CACHE_KIB}
 # A database too large to verify in this time is verified beside the daemon's work instead.
 VERIFY_AT_START_S = 0.1
 DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
@@ -145,8 +148,7 @@ def _engine(path: Path, begin: str, connections: int, foreign_keys: bool = True)
     def connect() -> sqlite3.Connection:
         # Transactions are begun below: the driver's own begin too late for a read followed by a write.
         connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        pragmas = {"journal_mode": "WAL", "synchronous": "FULL", "journal_size_limit": WAL_LIMIT}
-        for name, value in (*pragmas.items(), ("foreign_keys", foreign_keys)):
+        for name, value in {**PRAGMAS, "foreign_keys": foreign_keys}.items():
             connection.execute(f"PRAGMA {name} = {value}")
         return connection
 
