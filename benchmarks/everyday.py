@@ -1,6 +1,6 @@
 """How long everything else takes, through each interface, on a small and a large lab of simulated runs.
 
-python benchmarks/everyday.py
+python -m benchmarks.everyday
 """
 
 import os
@@ -13,10 +13,10 @@ from functools import partial
 from zipfile import ZipFile
 
 import numpy as np
-from pi import REFERENCE, Pi
 from playwright.sync_api import sync_playwright
-from timing import ENOSE, LARGE, SMALL, as_runs, command, once, recorded, row, shown, trained_pi
 
+from benchmarks.pi import REFERENCE, Pi
+from benchmarks.timing import ENOSE, LARGE, SMALL, as_runs, command, once, recorded, row, shown, trained_pi
 from enose_daemon import files
 
 PAGES = ("measure", "train", "calibrate", "review", "files")

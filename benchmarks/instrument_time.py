@@ -1,6 +1,6 @@
 """How much of the instrument's time the adaptive cycle saves, and what it costs in accuracy.
 
-ENOSE_DATA=FOLDER python benchmarks/instrument_time.py [wine] [beverages] [simulator]
+ENOSE_DATA=FOLDER python -m benchmarks.instrument_time [wine] [beverages] [simulator]
 """
 
 import os

@@ -1,6 +1,6 @@
 """enose beside the usual stack, each pair measured in the same run, on simulated runs.
 
-python benchmarks/speed.py [library] [frames] [service] [growth] [load]
+python -m benchmarks.speed [library] [frames] [service] [growth] [load]
 """
 
 import os
@@ -23,9 +23,10 @@ from statistics import median
 import numpy as np
 import psutil
 import serial
-from peer_service import pipeline
-from pi import REFERENCE, Pi, require, wait_for
-from timing import (
+
+from benchmarks.peer_service import pipeline
+from benchmarks.pi import REFERENCE, Pi, require, wait_for
+from benchmarks.timing import (
     ENOSE,
     LARGE,
     SMALL,
@@ -40,7 +41,6 @@ from timing import (
     table,
     trained_pi,
 )
-
 from enose_daemon.client import Client
 from enose_daemon.drift import DriftClassifier, solve_odcm
 from enose_daemon.features import Recording
@@ -69,10 +69,15 @@ def _library_at(runs: int, sensors: int) -> None:
 
     both, both_labels = np.vstack([x, references]), np.concatenate([y, [REFERENCE] * REFERENCES])
     # Each call gets a model that has served a period of its own: closing that is part of the work.
+    # So is the first answer, in case a solve is put off until then.
     served = deepcopy(ours).calibrate(references, REFERENCE).observe(later[:200])
     (refit,) = side_by_side(lambda: pipeline().fit(both, both_labels), rounds=5)
     copies = [deepcopy(served) for _ in range(31)]
-    quicker(f"calibrate, {size}", median(once(lambda m=m: m.calibrate(references, REFERENCE)) for m in copies), refit)
+    quicker(
+        f"calibrate, {size}",
+        median(once(lambda m=m: m.calibrate(references, REFERENCE).predict(one)) for m in copies),
+        refit,
+    )
 
     if (runs, sensors) == LARGE:
         odcm, one_hot = DriftClassifier(method="odcm").fit(x, y), (y[:, None] == np.unique(y)).astype(float)
@@ -83,7 +88,8 @@ def _library_at(runs: int, sensors: int) -> None:
             return solve_odcm(z, one_hot, t_s, t_t, lambdas=weights)[1]
 
         quicker(
-            f"calibrate with ODCM, {size}", *side_by_side(lambda: odcm.calibrate(references, REFERENCE), equation_14)
+            f"calibrate with ODCM, {size}",
+            *side_by_side(lambda: odcm.calibrate(references, REFERENCE).predict(one), equation_14),
         )
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from pi import REFERENCE, Pi
 
+from benchmarks.pi import REFERENCE, Pi
 from enose_daemon import files
 from enose_daemon.features import Floats, extract
 from enose_daemon.lab import exchange

@@ -73,16 +73,15 @@ def run_routes(station: Station, news: News) -> APIRouter:
     @router.get("/runs/{run_id}")
     async def get_run(run_id: Id, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_S)] = 0) -> RunView:
         """With `wait`, answers as soon as the run is no longer running, or after that many seconds."""
-        if not wait:
-            return await run_in_threadpool(bench.describe, run_id)
-        news.require_room()
-        with news.inbox("run") as inbox, suppress(TimeoutError):
-            run = await run_in_threadpool(bench.describe, run_id)
-            async with asyncio.timeout(wait):
-                while run.state == "running" and (told := await inbox.get()):
-                    run = told[1] if isinstance(told[1], RunView) and told[1].id == run_id else run
-            return run
-        return await run_in_threadpool(bench.describe, run_id)
+        if wait:
+            news.require_room()
+            with news.inbox("run") as inbox, suppress(TimeoutError):
+                run = await run_in_threadpool(bench.describe, run_id)
+                async with asyncio.timeout(wait):
+                    while run.state == "running" and (told := await inbox.get()):
+                        run = told[1] if isinstance(told[1], RunView) and told[1].id == run_id else run
+                return run
+        return await run_in_threadpool(bench.describe, run_id, provisional=True)
 
     @router.patch("/runs/{run_id}")
     def correct_run(run_id: Id, ask: Correction) -> RunView:

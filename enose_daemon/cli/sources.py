@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import fields
 from datetime import datetime
+from itertools import pairwise
 from typing import TYPE_CHECKING, get_args
 
 from enose_daemon.cli.connection import connect
@@ -34,6 +35,11 @@ def stored_runs(args: argparse.Namespace) -> list["ImportedRun"]:
 
     with connect(args) as client:
         labelled = [run for run in client.runs(state="done") if run["label"] is not None and not run["excluded"]]
+    labelled.reverse()
+    # The clock may have stepped back, and ids give the true order of what was measured here.
+    here = [run for run in labelled if run["source"] is None]
+    for before, run in pairwise(here):
+        run["measured_at"] = max(before["measured_at"] or "", run["measured_at"] or "")
     arrays = {run["array_id"]: run["sensors"] for run in labelled}
     sensors = {array_id: tuple(map(Sensor, names)) for array_id, names in arrays.items()}
     return [
@@ -47,5 +53,5 @@ def stored_runs(args: argparse.Namespace) -> list["ImportedRun"]:
             purpose=run["purpose"],
             measured_at=datetime.fromisoformat(run["measured_at"]) if run["measured_at"] else None,
         )
-        for run in reversed(labelled)
+        for run in labelled
     ]

@@ -71,6 +71,7 @@ class Answers:
         version = self._lab.version
         if version is None or version.model.array_id != run.array_id:
             return None
+        self.early.order(version)
         glimpse = early.glimpse(self.early.ready(version), curves)
         if glimpse is None:
             return None

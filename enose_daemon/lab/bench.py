@@ -102,12 +102,12 @@ class Bench:
         self._tell(run_id)
         return self.describe(run_id)
 
-    def describe(self, run_id: int) -> RunView:
+    def describe(self, run_id: int, provisional: bool = False) -> RunView:
         view, cycle, status = runs.view(self._lab, run_id), self.cycle, self.status()
         if cycle and cycle.run.id == run_id:
             view.phase = None if status.phase is None else runs.PHASE_NAMES[status.phase]
             view.seconds_left = status.seconds_left
-            if view.state == "running" and view.purpose == "sample" and cycle.curves:
+            if provisional and view.state == "running" and view.purpose == "sample" and cycle.curves:
                 view.provisional = self._answers.provisional(cycle.run, cycle.curves)
         return view
 
@@ -179,8 +179,6 @@ class Bench:
             session.flush()
             if ask.label is not None:
                 session.add(Label(run_id=run.id, label=ask.label, operator=ask.operator))
-        if (version := lab.version) and run.purpose == "sample" and version.model.array_id == array.id:
-            lab.learner.submit(lambda: self._answers.early.prepare(version))
         pace = Pace(lab, self._answers.early, run) if lab.settings.cycle.adaptive else None
         self.cycle = cycle = Cycle(run, array.sensors, pace)
         self._tell(run.id)

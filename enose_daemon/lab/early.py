@@ -7,21 +7,23 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from sqlalchemy import select
 
 from enose_daemon.drift import Answer, DriftClassifier, DriftError, left_out
 from enose_daemon.features import Floats, Recording, extract
 from enose_daemon.lab import history, quality, runs
 from enose_daemon.lab.context import Lab
 from enose_daemon.lab.history import Step, Version
-from enose_daemon.store.tables import Run
+from enose_daemon.store.tables import Lesson, Run
 from firmware_protocol import Phase
 
 # Shares of the training runs' test phase.
 MOMENTS = (1 / 16, 1 / 12, 1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4)
 SAFE_CONFIDENCE = 0.95
-# These bound the work, however long the history: the newest runs of each class, and the newest lessons.
+# These bound the work, however long the history: the newest runs of each class, and the newest observations.
 RUNS_A_CLASS = 100
-LESSONS = 200
+OBSERVATIONS = 100
+REMADE_AFTER = 200
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,14 @@ class Early:
         (model_id, _), moments = self._made
         return moments if model_id == version.model.id else []
 
+    def order(self, version: Version) -> None:
+        """Have them made in the background, unless they are up to date."""
+        if self._made[0] != _key(version) and not self._making.locked():
+            self._lab.learner.submit(lambda: self.prepare(version))
+
     def prepare(self, version: Version) -> list[Moment]:
         with self._making:
-            key = (version.model.id, version.revision // LESSONS)
-            if self._made[0] != key:
+            if self._made[0] != (key := _key(version)):
                 self._made = (key, _moments(self._lab, version))
             return self._made[1]
 
@@ -74,6 +80,10 @@ def glimpse(moments: Sequence[Moment], curves: Recording) -> Glimpse | None:
     return Glimpse(answers[-1], reached[-1].exposure, safe)
 
 
+def _key(version: Version) -> tuple[int, int]:
+    return version.model.id, version.revision // REMADE_AFTER
+
+
 def _at(curves: Recording, exposure: float) -> Floats:
     return extract(curves.cut(exposure)).values
 
@@ -81,10 +91,12 @@ def _at(curves: Recording, exposure: float) -> Floats:
 def _moments(lab: Lab, version: Version) -> list[Moment]:
     with lab.store.read() as session:
         line = history.ancestry(session, version.model, version.revision)
+        observed = select(Lesson.run_id).where(Lesson.kind == "observe").order_by(Lesson.run_id.desc())
+        oldest = session.scalar(observed.offset(OBSERVATIONS).limit(1)) or 0
     root = line[0][0]
     if root.kind != "training" or not root.exposure:
         return []
-    steps = _recent(history.steps(lab.store, line))
+    steps = _trimmed(history.steps(lab.store, line, oldest))
     exposures = [share * root.exposure for share in MOMENTS]
     cuts: dict[int, list[Floats]] = {}
     for run in (run for step in steps for run in step.runs):
@@ -116,16 +128,16 @@ def _moments(lab: Lab, version: Version) -> list[Moment]:
     return moments
 
 
-def _recent(steps: Iterable[Step]) -> list[Step]:
-    """The steps in order, without runs that have no curves, old observations, or a class's surplus runs."""
-    kept: list[tuple[int, Step]] = []
-    observed: deque[tuple[int, Step]] = deque(maxlen=LESSONS)
-    for number, step in enumerate(steps):
+def _trimmed(steps: Iterable[Step]) -> list[Step]:
+    """Without runs that have no curves, or a class's surplus runs; and with observations in a row as one step."""
+    kept: list[Step] = []
+    for step in steps:
         by_class: dict[str | None, deque[Run]] = defaultdict(lambda: deque(maxlen=RUNS_A_CLASS))
         for run in step.runs:
             if run.exposure is not None:
                 by_class[run.label].append(run)
         members = [run for same in by_class.values() for run in same]
-        trimmed = step._replace(runs=members, labels=[run.label for run in members])
-        (observed if step.kind == "observe" else kept).append((number, trimmed))
-    return [step for _, step in sorted([*kept, *observed], key=lambda numbered: numbered[0])]
+        if step.kind == "observe" and kept[-1].kind == "observe":
+            members = kept.pop().runs + members
+        kept.append(step._replace(runs=members, labels=[run.label for run in members]))
+    return kept

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from enose_daemon.drift import DriftClassifier
@@ -68,13 +68,18 @@ def load(store: Store, model_id: int, revision: int = LATEST) -> Version:
     return version
 
 
-def lessons(store: Store, model_id: int, first: int, last: int, *, corrected: bool) -> Iterator[Step]:
+def lessons(
+    store: Store, model_id: int, first: int, last: int, *, corrected: bool, observed_from: int = 0
+) -> Iterator[Step]:
     """A step for each revision: with its runs' labels as they were taught, or as they stand now."""
+    with store.read() as session:
+        last = min(last, session.scalar(select(func.max(Lesson.revision)).where(Lesson.model_id == model_id)) or 0)
     for start in range(first, last + 1, PAGE):
         query = (
             select(Lesson.revision, Lesson.kind, Lesson.label, Run)
             .join(Run)
             .where(Lesson.model_id == model_id, Lesson.revision.between(start, min(start + PAGE - 1, last)))
+            .where((Lesson.kind != "observe") | (Lesson.run_id >= observed_from))
             .order_by(Lesson.revision, Lesson.id)
         )
         with store.read() as session:
@@ -82,15 +87,14 @@ def lessons(store: Store, model_id: int, first: int, last: int, *, corrected: bo
         for (_, kind), members in groupby(rows, lambda row: (row.revision, row.kind)):
             kept = [row for row in members if not (corrected and row.Run.excluded)]
             yield Step(kind, [row.Run for row in kept], [row.Run.label if corrected else row.label for row in kept])
-        if not rows:
-            return
 
 
-def steps(store: Store, line: Sequence[tuple[Model, int]]) -> Iterator[Step]:
+def steps(store: Store, line: Sequence[tuple[Model, int]], observed_from: int = 0) -> Iterator[Step]:
+    """Without the observations of runs before `observed_from`."""
     for model, revision in line:
         if model.kind == "array":
             yield Step("array", [], [], model.origin)
-        yield from lessons(store, model.id, 0, revision, corrected=True)
+        yield from lessons(store, model.id, 0, revision, corrected=True, observed_from=observed_from)
 
 
 def teach(

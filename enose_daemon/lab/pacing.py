@@ -3,6 +3,7 @@
 from enose_daemon.features import Recording, settling
 from enose_daemon.lab import early
 from enose_daemon.lab.context import Lab
+from enose_daemon.lab.history import Version
 from enose_daemon.store.tables import Run
 from firmware_protocol import Phase
 
@@ -16,6 +17,8 @@ class Pace:
         self._lab, self._models, self._run = lab, models, run
         self._looked_at = -LOOK_EVERY_S
         self._over: Phase | None = None
+        if version := self._answering():
+            models.order(version)
 
     def phase_is_over(self, curves: Recording) -> bool:
         """True once for a phase, at most."""
@@ -28,8 +31,13 @@ class Pace:
         return phase == self._over
 
     def _answer_is_safe(self, curves: Recording) -> bool:
+        version = self._answering()
+        glimpse = early.glimpse(self._models.ready(version), curves) if version else None
+        return glimpse is not None and glimpse.safe
+
+    def _answering(self) -> Version | None:
+        """The model in force, if it may end this run's test phase."""
         version = self._lab.version
-        if version is None or self._run.purpose != "sample" or version.model.array_id != self._run.array_id:
-            return False
-        glimpse = early.glimpse(self._models.ready(version), curves)
-        return version.model.calibrated_at is not None and glimpse is not None and glimpse.safe
+        if version and self._run.purpose == "sample" and version.model.array_id == self._run.array_id:
+            return version if version.model.calibrated_at else None
+        return None

@@ -1,0 +1,69 @@
+import pytest
+from support.daemon import TEA, bench
+from support.labs import hold, refused, release
+from support.rig import wait_until
+
+from benchmarks import instrument_time
+
+ADAPTIVE = {"speed": 200, "cycle": {"adaptive": True}}
+
+
+def prepared(served):
+    """A real baseline leaves time to make the early models. One at this speed does not."""
+    served.station.answers.early.prepare(served.station.lab.trained())
+    return served
+
+
+def test_a_provisional_answer_is_marked_and_is_never_taken_for_the_result(trained):
+    trained.simulator.source.present("liquor", 1.0)
+    hold(trained, 230)
+    run_id = trained.client.start()["id"]
+    early = wait_until(lambda: trained.client.run(run_id)["provisional"])
+    assert (early["provisional"], early["label"], early["run_id"]) == (True, "liquor", run_id)
+    refused(trained, 409, "run-in-progress", "GET", "/predict")
+    release(trained)
+    assert trained.client.run(run_id)["provisional"] is None
+    assert not trained.client.predict()["provisional"]
+
+
+def test_a_short_run_is_answered_like_with_like_and_teaches_nothing(trained_folder):
+    with bench(trained_folder, **ADAPTIVE) as served:
+        before = served.station.lab.version.classifier.to_bytes()
+        run = prepared(served).measure("liquor", strength=1.0)
+        answer = served.client.predict()
+        assert run["exposure_s"] < 150
+        assert (answer["label"], answer["status"]) == ("liquor", "ok")
+        served.client.correct(run["id"], label="liquor")
+        assert served.station.lab.version.classifier.to_bytes() == before
+    with bench(trained_folder) as served:
+        served.client.train(TEA)
+        assert served.client.predict(run["id"])["label"] == "liquor"
+
+
+def test_training_and_reference_runs_keep_their_whole_test_phase(trained_folder):
+    with bench(trained_folder, **ADAPTIVE) as served:
+        runs = [prepared(served).measure(TEA, purpose) for purpose in ("training", "reference")]
+        assert [run["exposure_s"] for run in runs] == [179, 179]
+
+
+def test_runs_of_a_shortened_test_phase_neither_train_nor_calibrate(trained_folder):
+    with bench(trained_folder, cycle={"test_s": 30}) as served:
+        served.measure(TEA, "reference")
+        assert "shorter" in refused(served, 409, "no-reference-runs", "POST", "/calibrate")
+        served.measure(TEA, "training")
+        model = served.client.train(TEA)
+        assert (len(model["run_ids"]), model["report"]["skipped"][0]["runs"]) == (63, 1)
+
+
+@pytest.mark.parametrize(("name", "share", "more_wrong"), [("wine", 0.25, 0), ("beverages", 0.5, 2)])
+def test_early_answers_on_real_runs_save_most_of_the_test_phase(real_data, name, share, more_wrong):
+    figures = getattr(instrument_time, name)(real_data)
+    assert figures["share of test"] <= share
+    assert figures["right early"] >= figures["right in full"] - more_wrong
+
+
+def test_a_simulated_adaptive_cycle_takes_half_the_time_and_leaves_the_sensors_clean():
+    figures = instrument_time.simulator(repeats=1)
+    assert figures["minutes a cycle"] <= 8
+    assert figures["worst carry-over %"] < 2
+    assert figures["reference runs"] <= 4
