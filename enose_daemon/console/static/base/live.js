@@ -8,7 +8,10 @@ const BUSY_POLL_MS = 1000;
 // The daemon speaks every 5 s. A pulled cable closes no connection, so silence is the only sign of it.
 const SILENCE_MS = 16000;
 
-/** `run` is the one that the instrument is on, or else the newest if it was measured here. `up` is null at first. */
+/**
+ * `run` is the one that the instrument is on, or else the newest if it was measured here.
+ * `up` is null while it is not known: at first, and after the tab was hidden.
+ */
 export const live = { up: null, connections: 0, status: null, run: null };
 
 const changes = new EventTarget();
@@ -19,10 +22,10 @@ let poll;
 
 /** Why no run can start now, or "" if one can. */
 export function obstacle() {
-  if (!live.up) return "The daemon does not answer.";
+  if (!live.up) return "Waiting for the daemon.";
   if (live.status.instrument !== "connected") return "The board is not connected.";
   if (live.status.storage !== "ok") return "Nothing can be stored.";
-  if (live.status.busy || collecting()) return "The instrument is busy until its cleaning is over.";
+  if (live.status.busy || collecting()) return "Busy until the cleaning is over.";
   return "";
 }
 
@@ -95,13 +98,17 @@ export async function connect() {
   for (;;) {
     await currentToken();
     await listen();
-    if (!document.hidden) tell({ up: false });
-    await new Promise((resolve) => {
-      document.addEventListener("visibilitychange", resolve, { once: true, signal: AbortSignal.timeout(RETRY_MS) });
-      setTimeout(resolve, RETRY_MS);
-    });
-    while (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+    tell({ up: document.hidden ? null : false });
+    await (document.hidden ? shownAgain() : pause());
   }
+}
+
+export function pause() {
+  return new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+}
+
+function shownAgain() {
+  return new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
 }
 
 async function listen() {

@@ -22,12 +22,12 @@ export function clock(seconds) {
 }
 
 export function percent(share) {
-  return `${Math.round(share * 100)} %`;
+  return `${Math.round(share * 100)}\u00a0%`;
 }
 
 /** A probability is never rounded to a certainty. */
 export function chance(probability) {
-  return probability > 0.99 ? "> 99 %" : probability < 0.01 ? "< 1 %" : percent(probability);
+  return probability > 0.99 ? `>\u00a0${percent(0.99)}` : probability < 0.01 ? `<\u00a0${percent(0.01)}` : percent(probability);
 }
 
 export function change(share) {

@@ -79,7 +79,7 @@ async function unusedReferences() {
   const { model, busy } = live.status;
   if (!model || busy || collecting()) return [];
   const [last] = (await get("/calibrations", { limit: 1 })).items;
-  const since = Math.max(model.newest_run ?? 0, ...(last?.run_ids ?? []));
+  const since = Math.max(model.newest_run, ...(last?.run_ids ?? []));
   const { items } = await get("/runs", { purpose: "reference", state: "done", limit: MOST_REFERENCES });
   const unused = items.filter((run) => run.id > since && !run.excluded && run.array_id === model.array_id);
   return unused.filter((run) => run.label === unused[0].label).reverse();

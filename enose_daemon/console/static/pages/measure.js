@@ -1,11 +1,11 @@
 // Measure: start a sample, watch it, and read its answer.
 import { field, form, textInput } from "../base/controls.js";
 import { send } from "../base/daemon.js";
-import { card, columns, fill, h } from "../base/dom.js";
+import { columns, fill, h, runLink, write } from "../base/dom.js";
 import { follow, live, watch } from "../base/live.js";
 import { moment } from "../base/words.js";
 import { answerFor, faults, grounds, verdict } from "../parts/answer.js";
-import { cycleCard } from "../parts/cycle.js";
+import { cycleCard, onInstrument } from "../parts/cycle.js";
 import { fingerprint } from "../parts/fingerprint.js";
 import { starter } from "../parts/starter.js";
 
@@ -40,7 +40,7 @@ function answerCards(signal) {
 
   function show({ run, answer }) {
     shownRun = run?.id;
-    fill(about, run && [h("a", { href: `#review/${run.id}` }, `Run ${run.id}`), ` · ${moment(run.measured_at)}`, run.note && ` · ${run.note}`]);
+    fill(about, run && [runLink(run.id), ` · ${moment(run.measured_at)}`, run.note && ` · ${run.note}`]);
     fill(result, run ? verdict(run, answer) : h("div.verdict.none", h("p.lead", "No answer yet"), h("p", "Put a sample in, and start measuring.")));
     fill(details, answer?.provisional === false && grounds(answer), run && faults(run));
     print.hidden = !run?.features;
@@ -59,7 +59,7 @@ function answerCards(signal) {
     return [run?.id, run?.state, run?.label, run?.provisional?.label, run?.provisional?.status, run?.provisional?.confidence, status.model?.model_id, status.drift?.calibration_due];
   };
   follow(signal, key, load, show);
-  const answer = card("Answer", about, result, details);
-  answer.classList.add("first");
-  return [answer, print];
+  const title = h("h2", "Answer");
+  watch(signal, () => write(title, live.run && !onInstrument(live.run) ? "Answer of the last run" : "Answer"));
+  return [h("section.card.first", title, about, result, details), print];
 }

@@ -3,6 +3,7 @@ import { field, form, offer, submit, textInput } from "../base/controls.js";
 import { card, h, runLink, table, tag } from "../base/dom.js";
 import { live } from "../base/live.js";
 import { count, moment } from "../base/words.js";
+import { lastAnswer } from "../parts/answer.js";
 import { pager } from "../parts/pager.js";
 import { questionsCard } from "../parts/questions.js";
 
@@ -13,7 +14,7 @@ const filter = { search: "", purpose: "", state: "" };
 const trail = [];
 
 export function reviewPage(signal) {
-  const search = textInput({ type: "search", value: filter.search, placeholder: "Label, answer, group, note, operator or file" });
+  const search = textInput({ type: "search", value: filter.search, placeholder: "Label, answer, note, file …" });
   const purpose = offer(h("select"), ["sample", "training", "reference"], { empty: "any", chosen: filter.purpose });
   const state = offer(h("select"), ["done", "failed", "cancelled", "running"], { empty: "any", chosen: filter.state });
   const found = h("p.unseen", { role: "status" });
@@ -39,12 +40,7 @@ function row(run) {
     [h("span.whole", moment(run.measured_at)), h("small", run.source ?? run.operator)],
     [run.purpose, run.excluded && [" ", tag("plain", "excluded")]],
     [run.label, run.group && h("small", run.group)],
-    outcome(run),
+    run.state === "done" ? lastAnswer(run) : tag(run.state === "failed" ? "bad" : "plain", run.state),
     note,
   ];
-}
-
-function outcome({ state, predicted_label, predicted_status }) {
-  if (state !== "done") return tag(state === "failed" ? "bad" : "plain", state);
-  return predicted_status === "ok" ? predicted_label : predicted_status && tag("warn", predicted_status);
 }

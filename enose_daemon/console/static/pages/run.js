@@ -1,13 +1,12 @@
 // One run: its curves and answer, and correcting it.
-import { checkbox, field, form, offer, submit, textInput, tick } from "../base/controls.js";
+import { button, checkbox, field, form, offer, submit, textInput, tick } from "../base/controls.js";
 import { get, send } from "../base/daemon.js";
 import { card, columns, facts, fill, h, table } from "../base/dom.js";
 import { follow, live } from "../base/live.js";
 import { announce } from "../base/messages.js";
 import { moment } from "../base/words.js";
-import { answerFor, faults, grounds, verdict } from "../parts/answer.js";
+import { answerable, answerFor, faults, grounds, lastAnswer, verdict } from "../parts/answer.js";
 import { curves, storedTrace } from "../parts/curves.js";
-import { hasCurves } from "../parts/cycle.js";
 import { fingerprint } from "../parts/fingerprint.js";
 
 const MAX_NOTE = 10000;
@@ -17,20 +16,32 @@ export function runPage(signal, id) {
 
   async function load() {
     const run = await get(`/runs/${id}`);
-    const [trace, answer, labels] = await Promise.all([hasCurves(run) && storedTrace(id), answerFor(run), get(`/runs/${id}/labels`)]);
-    return { run, trace, answer, labels };
+    const [trace, labels] = await Promise.all([run.has_curves && storedTrace(id), get(`/runs/${id}/labels`)]);
+    return { run, trace, labels };
   }
 
-  const again = follow(signal, () => live.run?.id === id && [live.run.state, live.run.phase], load, ({ run, trace, answer, labels }) => {
+  const again = follow(signal, () => live.run?.id === id && [live.run.state, live.run.phase, live.run.predicted_status], load, ({ run, trace, labels }) => {
     const picture = trace && curves();
     fill(overview, card(`Run ${id}`, about(run), faults(run), picture || h("p.hint", "It has no stored curves.")));
     if (picture) picture.draw(trace);
-    fill(result, card("Answer", verdict(run, answer), answer && grounds(answer)), run.features && card("Fingerprint", fingerprint(run)));
+    fill(result, card("Answer", answerOnRequest(run)), run.features && card("Fingerprint", fingerprint(run)));
     fill(history, labels.length > 0 && card("Its labels", labelHistory(labels)));
     // Made once, so that what is being typed is never lost.
     if (!editor.firstChild) fill(editor, card("Correct it", correction(run, () => again())));
   });
   return h("div.stack", h("p", h("a", { href: "#review" }, "← All runs")), columns([overview, editor], [result, history]));
+}
+
+/** A newer model's answer goes on record as the run's, so it is not asked merely because the run is looked at. */
+function answerOnRequest(run) {
+  if (!answerable(run)) return verdict(run, null);
+  const ask = async () => {
+    const answer = await answerFor(run);
+    fill(shown, verdict(run, answer), grounds(answer));
+  };
+  const last = run.predicted_status ? ["Last answer given: ", h("b", lastAnswer(run))] : "No answer has been asked for.";
+  const shown = h("div.stack", h("p", last), h("div.row", button("Ask the model in force", ask)));
+  return shown;
 }
 
 function about(run) {

@@ -1,11 +1,12 @@
 // Sensors: their health, their drift over time, and declaring changes to them.
 import { get } from "../base/daemon.js";
-import { card, fill, h, tag } from "../base/dom.js";
+import { card, fill, h } from "../base/dom.js";
 import { follow, live } from "../base/live.js";
 import { axis, INK, lines, series, WARM } from "../base/plot.js";
 import { change, count, FLAGS } from "../base/words.js";
 import { replacingCard } from "../parts/replacing.js";
 
+const DAY_MS = 24 * 3600 * 1000;
 const TONES = { ok: "good", dead: "bad", rail: "bad" };
 
 export function sensorsPage(signal) {
@@ -23,12 +24,12 @@ export function sensorsPage(signal) {
   return h("div.stack", body, replacingCard(signal));
 }
 
-/** By date, unless a date is missing or the clock has gone back: a Pi has no clock battery. */
+/** By date, unless all is of one day, a date is missing or the clock has gone back: a Pi has no clock battery. */
 function timeAxis({ run_ids, measured_at }) {
   const times = measured_at.map((time) => Date.parse(time));
   const ticks = { maxRotation: 0, maxTicksLimit: 7 };
-  return times.every((time, i) => time > (times[i - 1] ?? 0))
-    ? { places: times, x: axis("Measured", { type: "time", ticks, time: { minUnit: "second", tooltipFormat: "yyyy-MM-dd HH:mm" } }) }
+  return times.at(-1) - times[0] > DAY_MS && times.every((time, i) => time > (times[i - 1] ?? 0))
+    ? { places: times, x: axis("Measured", { type: "time", ticks, time: { minUnit: "day", tooltipFormat: "yyyy-MM-dd HH:mm" } }) }
     : { places: run_ids, x: axis("Run", { bounds: "data", ticks: { ...ticks, precision: 0 } }) };
 }
 
@@ -55,8 +56,8 @@ function shifts({ baselines }) {
 function tile(sensor, runs) {
   const shift = shifts(sensor).at(-1);
   return h(
-    "li.tile",
-    h("div.row.spread", h("b", sensor.name), tag(TONES[sensor.state] ?? "warn", FLAGS[sensor.state] ?? "ok")),
+    `li.tile.${TONES[sensor.state] ?? "warn"}`,
+    h("p", h("b", sensor.name), h("span.hint", ` ${FLAGS[sensor.state] ?? "ok"}`)),
     Number.isFinite(shift) && h("small", `Baseline ${change(shift)}`),
     sensor.flagged_runs > 0 && h("small", `Flagged in ${sensor.flagged_runs} of ${count(runs, "run")}`),
   );

@@ -1,10 +1,11 @@
 // Train: follow a plan, see the classes' balance, train, and see how well it went.
 import { enable, field, form, offer, submit } from "../base/controls.js";
 import { get, send } from "../base/daemon.js";
-import { bars, card, columns, fill, h } from "../base/dom.js";
+import { bars, card, columns, fill, h, runLink } from "../base/dom.js";
 import { follow, live } from "../base/live.js";
 import { announce } from "../base/messages.js";
 import { count, listed } from "../base/words.js";
+import { faults } from "../parts/answer.js";
 import { cycleCard, onInstrument } from "../parts/cycle.js";
 import { guideCard } from "../parts/guide.js";
 import { report } from "../parts/report.js";
@@ -16,13 +17,17 @@ export function trainPage(signal) {
   const trainer = trainerCard();
   const mishap = h("div", { role: "alert" });
   follow(signal, () => [live.run?.id, live.run?.state], () => get("/training"), (training) => {
-    const { run } = live;
-    const lost = run?.purpose === "training" && run.state === "failed";
-    fill(mishap, lost && h("p.banner.bad", `Run ${run.id} failed: ${run.failure}. Measure it again.`));
+    fill(mishap, live.run?.purpose === "training" && trouble(live.run));
     guide.show(training);
     trainer.show(training);
   });
   return columns([mishap, guide, cycleCard(signal, onInstrument)], [trainer, reportCard(signal)]);
+}
+
+function trouble(run) {
+  if (run.state === "failed") return h("p.banner.bad", `Run ${run.id} failed: ${run.failure}. Measure it again.`);
+  const flagged = run.flags.length > 0 && !run.excluded;
+  return flagged && h("div.banner.warn", runLink(run.id), " was flagged. If you exclude it, the plan measures it again.", faults(run));
 }
 
 function trainerCard() {

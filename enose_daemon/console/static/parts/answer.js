@@ -9,9 +9,17 @@ const NO_RESULT = { uncertain: "Uncertain: no result", unknown: "Unknown smell: 
 
 /** The final answer for this very run, or null if it can have none. */
 export async function answerFor(run) {
+  return answerable(run) ? get("/predict", { run: run.id }) : null;
+}
+
+export function answerable({ purpose, state, array_id, predicted_label }) {
   const { model } = live.status;
-  const answerable = model && (model.array_id === run.array_id || run.predicted_label !== null);
-  return answerable && run.purpose === "sample" && run.state === "done" ? get("/predict", { run: run.id }) : null;
+  return model !== null && purpose === "sample" && state === "done" && (model.array_id === array_id || predicted_label !== null);
+}
+
+/** The last answer that was given for a run, in a word. */
+export function lastAnswer({ predicted_label, predicted_status }) {
+  return predicted_status === "ok" ? predicted_label : predicted_status && tag("warn", predicted_status);
 }
 
 export function verdict(run, answer) {

@@ -4,7 +4,7 @@ import { send } from "../base/daemon.js";
 import { facts, h, runLink, tag } from "../base/dom.js";
 import { live } from "../base/live.js";
 import { announce } from "../base/messages.js";
-import { axis, INK, plot, series, short, WARM } from "../base/plot.js";
+import { axis, INK, plot, sensorAxis, series, short, WARM } from "../base/plot.js";
 import { recordLink } from "../base/saving.js";
 import { change, listed, moment } from "../base/words.js";
 
@@ -64,7 +64,7 @@ function movement(moved) {
       labels: moved.map(({ sensor }) => short(sensor)),
       datasets: [{ label: "Change, %", data, backgroundColor: data.map((value) => (value < 0 ? WARM : INK)) }],
     },
-    options: { scales: { x: { grid: { display: false } }, y: axis("Response, % change") } },
+    options: { scales: { x: sensorAxis(moved.length), y: axis("Response, % change") } },
   });
   picture.classList.add("low");
   return [picture, h("p.hint", `Most: ${listed(most.slice(0, NAMED).map((each) => `${each.sensor} ${change(each.share)}`))}`)];

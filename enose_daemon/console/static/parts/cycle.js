@@ -2,7 +2,7 @@
 import { button } from "../base/controls.js";
 import { call, events } from "../base/daemon.js";
 import { h, write } from "../base/dom.js";
-import { collecting, follow, live, watch } from "../base/live.js";
+import { collecting, follow, live, pause, watch } from "../base/live.js";
 import { clock, moment, PHASES } from "../base/words.js";
 import { curves, storedTrace } from "./curves.js";
 import { Trace } from "./trace.js";
@@ -20,7 +20,7 @@ export function cycleCard(signal, wanted) {
   for (const { item, left } of steps) item.append(left);
   const cancel = button("Cancel the run", () => call(`/runs/${live.run.id}/cancel`, {}, { method: "POST" }), "danger");
   const picture = curves();
-  const card = h("section.card", { hidden: true }, h("div.row.spread", title, cancel), said, phases, picture);
+  const card = h("section.card.cycle", { hidden: true }, h("div.row.spread", title, cancel), said, phases, picture);
   const shown = () => (live.run && wanted(live.run) ? live.run : null);
 
   watch(signal, () => {
@@ -46,10 +46,6 @@ export function onInstrument(run) {
   return live.status.run_id === run.id;
 }
 
-export function hasCurves(run) {
-  return run.has_curves || run.exposure_s !== null;
-}
-
 function followCurves(signal, shown, picture) {
   let stream = new AbortController();
   let drawn = null;
@@ -63,31 +59,38 @@ function followCurves(signal, shown, picture) {
     if (run?.id !== drawn) picture.draw(new Trace());
     drawn = run?.id;
     if (run && onInstrument(run)) {
-      // If the stream breaks, so does the status's, and this is called again when that is back.
-      drawLive(run.id, stream.signal, picture).catch(() => {});
+      keepDrawing(run.id, stream.signal, picture);
       return null;
     }
-    return run && hasCurves(run) ? storedTrace(run.id) : null;
+    return run?.has_curves ? storedTrace(run.id) : null;
   }
   const key = () => shown() && [shown().id, onInstrument(shown())];
   follow(signal, key, load, (trace) => trace && picture.draw(trace));
 }
 
+/** The daemon cuts off a reader that falls behind. Starting again catches up. */
+async function keepDrawing(runId, signal, picture) {
+  while (!signal.aborted) {
+    if (live.up) await drawLive(runId, signal, picture).catch(() => {});
+    await pause();
+  }
+}
+
 async function drawLive(runId, signal, picture) {
   let trace = null;
   let timer = null;
-  let pause = 0;
+  let rest = 0;
   function draw() {
     if (signal.aborted) return;
     const start = performance.now();
     picture.draw(trace);
-    pause = Math.max(REDRAW_MS, REST * (performance.now() - start));
+    rest = Math.max(REDRAW_MS, REST * (performance.now() - start));
     timer = null;
   }
   for await (const [, frames] of events(["frames"], signal)) {
     if (frames?.run_id !== runId) continue;
     trace ??= frames.first ? await storedTrace(runId) : new Trace();
     trace.add(frames);
-    timer ??= setTimeout(draw, pause);
+    timer ??= setTimeout(draw, rest);
   }
 }

@@ -15,7 +15,7 @@ const ROUNDS_SHOWN = 3;
 export function guideCard(signal) {
   let training;
   let next;
-  const classes = h("textarea", { rows: 4, required: true });
+  const classes = h("textarea", { rows: 7, required: true });
   const rounds = h("input", { type: "number", min: 1, max: 50, value: 5, required: true });
   const labels = () => [...new Set(classes.value.split("\n").map((line) => line.replace(/\s+/g, " ").trim()).filter(Boolean))];
   const making = form(

@@ -4,7 +4,9 @@ import { call, get, send } from "../base/daemon.js";
 import { card, fill, h, runLink } from "../base/dom.js";
 import { follow, live } from "../base/live.js";
 import { announce } from "../base/messages.js";
-import { count, moment } from "../base/words.js";
+import { chance, count, listed, moment } from "../base/words.js";
+
+const GUESSES = 2;
 
 /** `answered` is called when a run has got its label. */
 export function questionsCard(signal, answered) {
@@ -20,7 +22,7 @@ export function questionsCard(signal, answered) {
     fill(list, h("p.hint", items.length ? `Answer only if you know. ${left}` : "The model has no questions."), items.map(question));
   });
 
-  function question({ run }) {
+  function question({ run, candidates }) {
     const label = offer(h("select", { required: true }), live.status.classes, { empty: "Choose" });
     const confirm = async () => {
       await send(`/questions/${run.id}`, { label: label.value });
@@ -31,7 +33,9 @@ export function questionsCard(signal, answered) {
       await call(`/questions/${run.id}`, {}, { method: "DELETE" });
       await again();
     };
-    const about = h("p.about", runLink(run.id), h("small", [moment(run.measured_at), run.group, run.note].filter(Boolean).join(" · ")));
+    const guesses = listed(candidates.slice(0, GUESSES).map((each) => `${each.label} (${chance(each.probability)})`));
+    const known = [moment(run.measured_at), run.group, run.note].filter(Boolean).map((fact) => ` · ${fact}`);
+    const about = h("p.about", runLink(run.id), known, h("small", `Guesses: ${guesses}`));
     return form(confirm, h("div.row.fields.question", about, field(`What was run ${run.id}?`, label), submit("Confirm"), button("I don't know", dismiss)));
   }
   return card("Questions", list);

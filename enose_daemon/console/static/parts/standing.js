@@ -13,7 +13,7 @@ export function showStanding() {
     link.className = `link ${tone}`;
     write(link, text);
     document.body.classList.toggle("gone", !up);
-    say("#alarms", up ? alarms(status) : [["bad", GONE]]);
+    say("#alarms", up ? alarms(status) : up === null ? [] : [["bad", GONE]]);
     say("#notices", up ? status.notices.map((notice) => ["warn", notice]) : []);
     if (!up) return;
     questions.hidden = !status.questions;
@@ -25,6 +25,7 @@ export function showStanding() {
 
 function summary() {
   const { status, up } = live;
+  if (up === null) return ["busy", "Connecting"];
   if (!up) return ["bad", "No daemon"];
   if (status.instrument !== "connected") return ["bad", "No board"];
   if (!status.busy) return ["good", "Ready"];

@@ -11,5 +11,5 @@ export function starter(signal, text) {
     enable(start, !obstacle());
     write(why, obstacle());
   });
-  return h("div.row", start, why);
+  return h("div.row.starter", start, why);
 }

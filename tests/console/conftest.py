@@ -1,0 +1,57 @@
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support.console import Tab, train
+from support.daemon import bench
+from support.rig import PATIENCE_S
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+# Not for the whole session: Playwright keeps an event loop running, which other tests cannot share.
+@pytest.fixture(scope="module")
+def browser(need):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    need(chromium, "chromium is not on PATH")
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as launched:
+        yield launched
+
+
+@pytest.fixture
+def daemons():
+    """Daemons that are entered here stop after the tabs have closed."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def open_tab(browser, daemons):
+    """Every test fails on a console error, or on a request that leaves the daemon's address."""
+    tabs = []
+
+    def opened(served, place="measure", **options):
+        context = browser.new_context(**options)
+        context.set_default_timeout(PATIENCE_S * 1000)
+        tabs.append(tab := Tab(context, served.url))
+        tab.go(place)
+        return tab
+
+    yield opened
+    trouble = [each for tab in tabs for each in tab.trouble]
+    for tab in tabs:
+        tab.page.context.close()
+    assert trouble == []
+
+
+@pytest.fixture
+def served(tmp_path, daemons):
+    return daemons.enter_context(bench(tmp_path))
+
+
+@pytest.fixture
+def trained(served):
+    train(served)
+    return served

@@ -1,0 +1,80 @@
+"""The console in a browser tab, with everything that goes wrong in it noted."""
+
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+from support.daemon import TEA
+
+SMELLS = ("beer", "wine", TEA)
+
+
+class Tab:
+    """`trouble` holds console errors, uncaught errors, dialogs, and requests to anywhere but the daemon."""
+
+    def __init__(self, context, url):
+        self.url, self.trouble, self.requests = url, [], []
+        context.on("console", lambda message: message.type == "error" and self.trouble.append(message.text))
+        context.on("weberror", lambda error: self.trouble.append(str(error.error)))
+        context.on("dialog", lambda dialog: (self.trouble.append(dialog.message), dialog.dismiss()))
+        context.on("request", self._requested)
+        self.page = context.new_page()
+
+    def _requested(self, request):
+        self.requests.append(request.url)
+        if not request.url.startswith((f"{self.url}/", f"blob:{self.url}/", "data:")):
+            self.trouble.append(f"a request left for {request.url}")
+
+    def go(self, place):
+        self.page.goto(f"{self.url}/#{place}")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def field(self, name):
+        return self.page.get_by_label(name, exact=True)
+
+    def press(self, name):
+        expect(self.button(name).first).not_to_have_attribute("aria-busy", "true")
+        self.button(name).first.click()
+
+    def agree(self, name):
+        self.page.get_by_role("dialog").get_by_role("button", name=name).click()
+
+    def sees(self, text, within="body"):
+        expect(self.page.locator(within)).to_contain_text(text, use_inner_text=True)
+
+    def plotted(self, name):
+        """The datasets of the plot with this description."""
+        canvas = self.page.get_by_role("img", name=name)
+        return canvas.evaluate("canvas => Chart.getChart(canvas).data.datasets.map(({label, data}) => ({label, data}))")
+
+    def excuse(self, *texts):
+        """Drops the trouble that a test caused on purpose."""
+        self.trouble[:] = [each for each in self.trouble if not any(text in each for text in texts)]
+
+
+def train(served, labels=SMELLS):
+    for strength in (0.14, 0.25, 1.0) * 2:
+        for smell, label in zip(SMELLS, labels, strict=True):
+            served.measure(smell, "training", strength, label)
+    served.client.train(labels[-1])
+
+
+def provoke_question(served, known=SMELLS):
+    """Measures drifted and strange samples until the model asks about one, and returns that run's id."""
+    for turn in range(60):
+        if questions := served.get("/questions")["items"]:
+            return questions[0]["run"]["id"]
+        served.simulator.source.age(0.2)
+        served.measure((*known, "black tea", "liquor")[turn % (len(known) + 2)])
+    raise AssertionError("the model never asked a question")
+
+
+@contextmanager
+def held(served, second):
+    """The next run slows to real time at this second of its cycle, until the block ends."""
+    served.simulator.at(second, lambda: setattr(served.simulator, "speed", 1))
+    try:
+        yield
+    finally:
+        served.simulator.speed = None
