@@ -82,9 +82,9 @@ def test_an_import_reaches_the_running_daemon(boardless, command, tmp_path):
 
 def test_four_drinks_import_with_one_command_and_are_told_apart(real_data, command):
     command("import", real_data / "four-drinks")
-    confusion = command("train", "--json")["report"]["confusion"]
-    assert sum(map(sum, confusion)) == 37
-    assert sum(row[index] for index, row in enumerate(confusion)) >= 29
+    default = command("evaluate", "--leave-out", "runs", "--json")["methods"][0]
+    assert default["answers"] == 37
+    assert default["right"] >= 29
 
 
 @pytest.mark.parametrize(
