@@ -44,13 +44,13 @@ class Pi:
 
     process: "subprocess.Popen[bytes]"
     client: Client
+    launcher: Sequence[str] = (sys.executable, "-m", "enose_daemon")
 
     def __init__(self, folder: Path, simulator: Simulator, source: Synthetic) -> None:
         self.simulator, self.source = simulator, source
         self.data, self.config, self.log = folder / "data", folder / "enose.toml", folder / "daemon.log"
         self.config.write_text("")
         self.environment = {name: value for name, value in os.environ.items() if name != "ENOSE_TOKEN"}
-        self.launcher: Sequence[str] = [sys.executable, "-m", "enose_daemon"]
         self._systemd: socket.socket | None = None
 
     def launch(self, *flags: str) -> None:
