@@ -46,6 +46,7 @@ def test_one_bad_file_among_several_stores_nothing(served, open_tab, tmp_path):
     tab.sees("bad.csv", "main .banner.bad")
     expect(tab.page.get_by_role("button", name="Import")).to_have_count(0)
     assert labels(served) == []
+    assert tab.trouble, "the browser logs a refusal, and the tab must notice"
     tab.excuse("status of 422")
 
 

@@ -70,7 +70,8 @@ export async function perform(control, work) {
 
 /** Asks before a step that changes later answers. */
 export function agreed(question, consequence, yes) {
-  const choice = (text, value) => h(value ? "button.primary" : "button", { type: "button", onclick: () => dialog.close(value) }, text);
+  const choice = (text, value) =>
+    h(value ? "button.primary" : "button", { type: "button", onclick: () => dialog.close(value) }, text);
   const choices = h("div.row", choice("Leave it", ""), choice(yes, "yes"));
   const dialog = h("dialog", { "aria-label": question }, h("h2", question), h("p", consequence), choices);
   document.body.append(dialog);

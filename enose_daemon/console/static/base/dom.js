@@ -38,8 +38,16 @@ export function columns(left, right) {
 }
 
 export function table(name, header, rows) {
-  const head = h("tr", header.map((text) => h("th", { scope: "col" }, text)));
-  const body = rows.map((row) => h("tr", row.map((cell) => h("td", cell))));
+  const head = h(
+    "tr",
+    header.map((text) => h("th", { scope: "col" }, text)),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      row.map((cell) => h("td", cell)),
+    ),
+  );
   return scrolling(name, h("table", h("thead", head), h("tbody", body)));
 }
 
@@ -50,12 +58,16 @@ export function scrolling(name, content) {
 /** Pairs of a name and a value. Those with no value are left out. */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => present(value) && value !== "");
-  return h("dl.facts", known.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    known.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 /** A bar for each [name, share from 0 to 1, text]. */
 export function bars(rows) {
-  const bar = ([name, value, text]) => h("li", h("span", name), h("progress", { value, "aria-hidden": "true" }), h("span", text));
+  const bar = ([name, value, text]) =>
+    h("li", h("span", name), h("progress", { value, "aria-hidden": "true" }), h("span", text));
   return h("ul.bars", rows.map(bar));
 }
 

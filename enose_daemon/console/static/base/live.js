@@ -25,7 +25,7 @@ export function obstacle() {
   if (!live.up) return "Waiting for the daemon.";
   if (live.status.instrument !== "connected") return "The board is not connected.";
   if (live.status.storage !== "ok") return "Nothing can be stored.";
-  if (live.status.busy || collecting()) return "Busy until the cleaning is over.";
+  if (live.status.busy || collecting()) return "The instrument is busy.";
   return "";
 }
 

@@ -3,11 +3,27 @@ import { h } from "./dom.js";
 
 export const INK = "#0b6b70";
 export const WARM = "#c2570c";
-const COLOURS = ["#1f6fc4", "#e07b00", "#2a9440", "#d1302f", "#8453c2", "#8a5a33", "#e062b0", "#0fa8b8", "#9a9a12", "#5c6770"];
+const COLOURS = [
+  "#1f6fc4",
+  "#e07b00",
+  "#2a9440",
+  "#d1302f",
+  "#8453c2",
+  "#8a5a33",
+  "#e062b0",
+  "#0fa8b8",
+  "#9a9a12",
+  "#5c6770",
+];
 const LONGEST_LABEL = 28;
 const NAMED_ON_AXIS = 36;
 
-Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, color: "#4d5b66", borderColor: "#e6eaed" });
+Object.assign(Chart.defaults, {
+  animation: false,
+  maintainAspectRatio: false,
+  color: "#4d5b66",
+  borderColor: "#e6eaed",
+});
 Chart.defaults.font.family = "system-ui, sans-serif";
 Object.assign(Chart.defaults.plugins.legend, { display: false, position: "bottom" });
 Object.assign(Chart.defaults.plugins.legend.labels, { usePointStyle: true, boxHeight: 7 });
@@ -51,7 +67,10 @@ export function axis(text, more = {}) {
 
 /** An axis with a place for each sensor. All are named, as long as the names fit. */
 export function sensorAxis(sensors) {
-  return { grid: { display: false }, ticks: { autoSkip: sensors > NAMED_ON_AXIS, maxRotation: 90, font: { size: 10 } } };
+  return {
+    grid: { display: false },
+    ticks: { autoSkip: sensors > NAMED_ON_AXIS, maxRotation: 90, font: { size: 10 } },
+  };
 }
 
 export function series(name, index, data) {

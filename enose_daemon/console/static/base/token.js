@@ -12,7 +12,8 @@ export function tokenInUse() {
 
 /** The token, or null if the daemon wants none. */
 export async function currentToken() {
-  if (token === null && setup.tokenNeeded) asking ??= ask("This instrument is protected. Its token is in the daemon's configuration file.");
+  if (token === null && setup.tokenNeeded)
+    asking ??= ask("This instrument is protected. Its token is in the daemon's configuration file.");
   await asking;
   return token;
 }
@@ -26,7 +27,13 @@ export function tokenRefused(refused) {
 }
 
 function ask(reason) {
-  const input = h("input", { id: "token", type: "password", required: true, pattern: " *[!-~]+ *", autocomplete: "current-password" });
+  const input = h("input", {
+    id: "token",
+    type: "password",
+    required: true,
+    pattern: " *[!-~]+ *",
+    autocomplete: "current-password",
+  });
   const keep = h("input", { type: "checkbox" });
   const form = h(
     "form",

@@ -27,11 +27,16 @@ export function percent(share) {
 
 /** A probability is never rounded to a certainty. */
 export function chance(probability) {
-  return probability > 0.99 ? `>\u00a0${percent(0.99)}` : probability < 0.01 ? `<\u00a0${percent(0.01)}` : percent(probability);
+  return probability > 0.99
+    ? `>\u00a0${percent(0.99)}`
+    : probability < 0.01
+      ? `<\u00a0${percent(0.01)}`
+      : percent(probability);
 }
 
 export function change(share) {
-  return `${share < 0 ? "−" : "+"}${percent(Math.abs(share))}`;
+  const sign = Math.abs(share) < 0.005 ? "" : share < 0 ? "−" : "+";
+  return sign + percent(Math.abs(share));
 }
 
 export function count(number, noun, plural = `${noun}s`) {

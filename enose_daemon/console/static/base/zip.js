@@ -17,7 +17,18 @@ export async function zip(entries) {
   for (const { path, file } of entries) {
     const name = new TextEncoder().encode(path);
     const crc = crc32(new Uint8Array(await file.arrayBuffer()));
-    const about = [VERSION, UTF8_NAMES, 0, 0, FIRST_OF_JANUARY_1980, long(crc), long(file.size), long(file.size), name.length, 0];
+    const about = [
+      VERSION,
+      UTF8_NAMES,
+      0,
+      0,
+      FIRST_OF_JANUARY_1980,
+      long(crc),
+      long(file.size),
+      long(file.size),
+      name.length,
+      0,
+    ];
     const header = words(long(0x04034b50), about);
     parts.push(header, name, file);
     directory.push(words(long(0x02014b50), VERSION, about, 0, 0, 0, long(0), long(offset)), name);

@@ -15,7 +15,12 @@ import { starter } from "../parts/starter.js";
 const MOST_REFERENCES = 100;
 // A refusal changes nothing in the status, so attempts made from this page are counted.
 let attempts = 0;
-const news = () => [live.status.model?.model_id, live.status.collection?.state, live.status.collection?.calibration_id, attempts];
+const news = () => [
+  live.status.model?.model_id,
+  live.status.collection?.state,
+  live.status.collection?.calibration_id,
+  attempts,
+];
 
 export function calibratePage(signal, id) {
   const page = columns(
@@ -39,19 +44,47 @@ function referenceCard(signal) {
   };
   const collect = form(
     start,
-    h("p.hint", "Put a fresh reference in, and leave it there. The runs follow one another, and then the model is calibrated."),
+    h(
+      "p.hint",
+      "Put a fresh reference in, and leave it there. The runs follow one another, and then the model is calibrated.",
+    ),
     h("div.row.fields", field("Reference", label), field("Runs", runs)),
     tick("Stop sooner if another run would add little", untilEnough),
     starter(signal, "Measure the reference"),
   );
   collect.hidden = true;
-  watch(signal, () => live.status && write(progress, collectionText(live.status.collection)));
-  follow(signal, () => [live.status.model, live.status.drift], () => live.status, ({ model, drift, classes }) => {
-    collect.hidden = !model;
-    offer(label, classes, { empty: "Choose", chosen: label.value || model?.reference });
-    fill(standing, model ? modelStanding(model, drift) : h("p", "There is no model to calibrate. ", h("a", { href: "#train" }, "Train one"), ", or import one below."));
+  watch(signal, () => {
+    const collection = live.status?.collection;
+    write(progress, collectionText(collection));
+    // An outcome has its own card, and is only spoken here.
+    progress.classList.toggle("unseen", Boolean(collection?.calibration_id));
   });
-  follow(signal, () => [news(), live.status.busy], unusedReferences, (unused) => fill(waiting, unused.length > 0 && unusedOffer(unused)));
+  follow(
+    signal,
+    () => [live.status.model, live.status.drift],
+    () => live.status,
+    ({ model, drift, classes }) => {
+      collect.hidden = !model;
+      offer(label, classes, { empty: "Choose", chosen: label.value || model?.reference });
+      fill(
+        standing,
+        model
+          ? modelStanding(model, drift)
+          : h(
+              "p",
+              "There is no model to calibrate. ",
+              h("a", { href: "#train" }, "Train one"),
+              ", or import one below.",
+            ),
+      );
+    },
+  );
+  follow(
+    signal,
+    () => [news(), live.status.busy],
+    unusedReferences,
+    (unused) => fill(waiting, unused.length > 0 && unusedOffer(unused)),
+  );
   return h("section.card.first", h("h2", "Calibrate"), standing, progress, collect, waiting);
 }
 
@@ -109,9 +142,14 @@ function attemptCard(signal, id) {
     return { attempt: id ? await get(`/calibrations/${id}`) : newest, newest };
   };
   // The projection replays two models, so it comes by itself and holds nothing else up.
-  const project = follow(signal, () => null, () => shown && get(`/calibrations/${shown}/projection`), (points) => {
-    fill(projection, points && projectionView(points));
-  });
+  const project = follow(
+    signal,
+    () => null,
+    () => shown && get(`/calibrations/${shown}/projection`),
+    (points) => {
+      fill(projection, points && projectionView(points));
+    },
+  );
   follow(signal, news, load, ({ attempt, newest }) => {
     section.hidden = !attempt;
     fill(summary, attempt && attemptView(attempt, attempt.id === newest.id));
@@ -130,6 +168,9 @@ function historyCard(signal) {
     outcomeTag(attempt),
     recordLink("Record", attempt.id),
   ];
-  const show = (items) => (items.length ? table("Calibrations", ["Attempt", "When", "Outcome", "Print"], items.map(row)) : h("p.hint", "None yet."));
+  const show = (items) =>
+    items.length
+      ? table("Calibrations", ["Attempt", "When", "Outcome", "Print"], items.map(row))
+      : h("p.hint", "None yet.");
   return card("History", pager(signal, { path: "/calibrations", query: () => ({ limit: 6 }), key: news, show }));
 }

@@ -17,15 +17,27 @@ const EXPORTS = [
 ];
 
 export function filesPage() {
-  const exports = EXPORTS.map(([text, path, name, about]) => h("li.tile", downloadLink(text, path, name), h("small", about)));
+  const exports = EXPORTS.map(([text, path, name, about]) =>
+    h("li.tile", downloadLink(text, path, name), h("small", about)),
+  );
   return h("div.stack", importCard(), card("Export", h("ul.tiles.wide", exports)));
 }
 
 function importCard() {
   const said = h("div", { role: "status" });
   const found = h("div.stack");
-  const purpose = offer(h("select", { name: "purpose" }), ["training", "sample", "reference"], { empty: "training if labelled, else sample" });
-  const options = h("details", h("summary", "Reading options"), h("div.tiles.wide", field("Store as", purpose), setup.readOptions.map(optionField)));
+  const purpose = offer(h("select", { name: "purpose" }), ["training", "sample", "reference"], {
+    empty: "automatic",
+  });
+  const options = h(
+    "details",
+    h("summary", "Reading options"),
+    h(
+      "div.tiles.wide",
+      field("Store as", purpose, "by default training if it has a label, else sample"),
+      setup.readOptions.map(optionField),
+    ),
+  );
   const again = h("div.row", { hidden: true }, submit("Preview again"));
   const settings = form(look, options, again);
   let chosen = null;
@@ -61,7 +73,14 @@ function importCard() {
       const { runs, count: total } = await upload("/imports", { ...query, dry_run: true }, body);
       if (mine !== newest) return;
       say("plain", `Found ${count(total, "run")} in ${about}. Nothing is stored yet.`);
-      fill(found, h("div.row", button(`Import ${count(total, "run")}`, () => store(query, body), "primary")), preview(runs));
+      fill(
+        found,
+        h(
+          "div.row",
+          button(`Import ${count(total, "run")}`, () => store(query, body), "primary"),
+        ),
+        preview(runs),
+      );
     } catch (error) {
       if (mine !== newest) return;
       say("bad", `${error.message} Nothing was stored.`);
@@ -76,7 +95,14 @@ function importCard() {
     // Options that suited these files would misread the next.
     settings.reset();
     const repeats = already_stored ? ` Stored already, and not added again: ${already_stored}.` : "";
-    say("good", `Imported ${count(added, "run")}.${repeats} `, h("a", { href: "#train" }, "Train"), " or ", h("a", { href: "#review" }, "review"), ".");
+    say(
+      "good",
+      `Imported ${count(added, "run")}.${repeats} `,
+      h("a", { href: "#train" }, "Train"),
+      " or ",
+      h("a", { href: "#review" }, "review"),
+      ".",
+    );
   }
 
   // What is stored must be what was previewed.
@@ -87,10 +113,17 @@ function importCard() {
   };
   return card(
     "Import",
-    h("p.hint", "Recordings or feature tables, as CSV, TSV, text, xlsx, LIBSVM or zip. Folders' names can give the labels. An import is all or nothing."),
-    h("div.row", chooser("Choose files", { multiple: true }, choose), chooser("Choose a folder", { webkitdirectory: true }, choose)),
-    settings,
+    h(
+      "p.hint",
+      "Recordings or feature tables, as CSV, TSV, text, xlsx, LIBSVM or zip. Folders' names can give the labels. An import is all or nothing.",
+    ),
+    h(
+      "div.row",
+      chooser("Choose files", { multiple: true }, choose),
+      chooser("Choose a folder", { webkitdirectory: true }, choose),
+    ),
     said,
+    settings,
     found,
   );
 }

@@ -21,11 +21,13 @@ function startCard(signal) {
     await send("/runs", { purpose: "sample", note: note.value });
     note.value = "";
   };
-  const untrained = h(
-    "p.banner.plain",
-    { hidden: true },
-    ["There is no model yet. ", h("a", { href: "#train" }, "Measure training runs"), " or ", h("a", { href: "#files" }, "import old recordings"), ", then train."],
-  );
+  const untrained = h("p.banner.plain", { hidden: true }, [
+    "There is no model yet. ",
+    h("a", { href: "#train" }, "Measure training runs"),
+    " or ",
+    h("a", { href: "#files" }, "import old recordings"),
+    ", then train.",
+  ]);
   watch(signal, () => (untrained.hidden = live.status?.model !== null));
   const row = h("div.row.fields", field("Note on the sample (optional)", note), starter(signal, "Start measuring"));
   return h("section.card.first", h("h2", "Measure a sample"), untrained, form(start, row));
@@ -41,7 +43,12 @@ function answerCards(signal) {
   function show({ run, answer }) {
     shownRun = run?.id;
     fill(about, run && [runLink(run.id), ` · ${moment(run.measured_at)}`, run.note && ` · ${run.note}`]);
-    fill(result, run ? verdict(run, answer) : h("div.verdict.none", h("p.lead", "No answer yet"), h("p", "Put a sample in, and start measuring.")));
+    fill(
+      result,
+      run
+        ? verdict(run, answer)
+        : h("div.verdict.none", h("p.lead", "No answer yet"), h("p", "Put a sample in, and start measuring.")),
+    );
     fill(details, answer?.provisional === false && grounds(answer), run && faults(run));
     print.hidden = !run?.features;
     fill(print, run?.features && [h("h2", "Fingerprint"), fingerprint(run)]);
@@ -56,7 +63,16 @@ function answerCards(signal) {
 
   const key = () => {
     const { run, status } = live;
-    return [run?.id, run?.state, run?.label, run?.provisional?.label, run?.provisional?.status, run?.provisional?.confidence, status.model?.model_id, status.drift?.calibration_due];
+    return [
+      run?.id,
+      run?.state,
+      run?.label,
+      run?.provisional?.label,
+      run?.provisional?.status,
+      run?.provisional?.confidence,
+      status.model?.model_id,
+      status.drift?.calibration_due,
+    ];
   };
   follow(signal, key, load, show);
   const title = h("h2", "Answer");

@@ -20,7 +20,9 @@ export function reviewPage(signal) {
   const found = h("p.unseen", { role: "status" });
   const show = (runs) => {
     found.textContent = `${count(runs.length, "run")} shown`;
-    return runs.length ? table("Runs", ["Run", "Measured", "Purpose", "Label", "Answer", "Note"], runs.map(row)) : h("p.hint", "No runs were found.");
+    return runs.length
+      ? table("Runs", ["Run", "Measured", "Purpose", "Label", "Answer", "Note"], runs.map(row))
+      : h("p.hint", "No runs were found.");
   };
   const key = () => [live.run?.id, live.run?.state, live.run?.predicted_status];
   const list = pager(signal, { path: "/runs", query: () => ({ ...filter, limit: PAGE }), key, show, trail });
@@ -29,7 +31,10 @@ export function reviewPage(signal) {
     return list.restart();
   };
   purpose.onchange = state.onchange = find;
-  const finder = form(find, h("div.row.fields", field("Search", search), field("Purpose", purpose), field("State", state), submit("Find")));
+  const finder = form(
+    find,
+    h("div.row.fields", field("Search", search), field("Purpose", purpose), field("State", state), submit("Find")),
+  );
   return h("div.stack", questionsCard(signal, list.restart), card("Runs", finder, found, list));
 }
 

@@ -20,16 +20,32 @@ export function runPage(signal, id) {
     return { run, trace, labels };
   }
 
-  const again = follow(signal, () => live.run?.id === id && [live.run.state, live.run.phase, live.run.predicted_status], load, ({ run, trace, labels }) => {
-    const picture = trace && curves();
-    fill(overview, card(`Run ${id}`, about(run), faults(run), picture || h("p.hint", "It has no stored curves.")));
-    if (picture) picture.draw(trace);
-    fill(result, card("Answer", answerOnRequest(run)), run.features && card("Fingerprint", fingerprint(run)));
-    fill(history, labels.length > 0 && card("Its labels", labelHistory(labels)));
-    // Made once, so that what is being typed is never lost.
-    if (!editor.firstChild) fill(editor, card("Correct it", correction(run, () => again())));
-  });
-  return h("div.stack", h("p", h("a", { href: "#review" }, "← All runs")), columns([overview, editor], [result, history]));
+  const again = follow(
+    signal,
+    () => live.run?.id === id && [live.run.state, live.run.phase, live.run.predicted_status],
+    load,
+    ({ run, trace, labels }) => {
+      const picture = trace && curves();
+      fill(overview, card(`Run ${id}`, about(run), faults(run), picture || h("p.hint", "It has no stored curves.")));
+      if (picture) picture.draw(trace);
+      fill(result, card("Answer", answerOnRequest(run)), run.features && card("Fingerprint", fingerprint(run)));
+      fill(history, labels.length > 0 && card("Its labels", labelHistory(labels)));
+      // Made once, so that what is being typed is never lost.
+      if (!editor.firstChild)
+        fill(
+          editor,
+          card(
+            "Correct it",
+            correction(run, () => again()),
+          ),
+        );
+    },
+  );
+  return h(
+    "div.stack",
+    h("p", h("a", { href: "#review" }, "← All runs")),
+    columns([overview, editor], [result, history]),
+  );
 }
 
 /** A newer model's answer goes on record as the run's, so it is not asked merely because the run is looked at. */
@@ -39,7 +55,9 @@ function answerOnRequest(run) {
     const answer = await answerFor(run);
     fill(shown, verdict(run, answer), grounds(answer));
   };
-  const last = run.predicted_status ? ["Last answer given: ", h("b", lastAnswer(run))] : "No answer has been asked for.";
+  const last = run.predicted_status
+    ? ["Last answer given: ", h("b", lastAnswer(run))]
+    : "No answer has been asked for.";
   const shown = h("div.stack", h("p", last), h("div.row", button("Ask the model in force", ask)));
   return shown;
 }
@@ -56,7 +74,11 @@ function about(run) {
 }
 
 function labelHistory(labels) {
-  const row = ({ at, label, excluded, operator }) => [moment(at), `${label ?? "none"}${excluded ? " (excluded)" : ""}`, operator];
+  const row = ({ at, label, excluded, operator }) => [
+    moment(at),
+    `${label ?? "none"}${excluded ? " (excluded)" : ""}`,
+    operator,
+  ];
   return table("Labels", ["When", "Label", "By"], labels.map(row));
 }
 
@@ -67,17 +89,29 @@ function correction(run, saved) {
   const required = run.purpose !== "sample";
   const label = free
     ? textInput({ value: run.label, required, list: "classes" })
-    : offer(h("select", { required }), [...new Set([...classes, run.label].filter(Boolean))], { empty: "none", chosen: run.label });
+    : offer(h("select", { required }), [...new Set([...classes, run.label].filter(Boolean))], {
+        empty: "none",
+        chosen: run.label,
+      });
   const group = textInput({ value: run.group });
   const note = h("textarea", { rows: 3, maxlength: MAX_NOTE }, run.note);
   const excluded = checkbox(run.excluded);
-  const values = () => ({ label: label.value.trim() || null, group: group.value.trim() || null, note: note.value, excluded: excluded.checked });
+  const values = () => ({
+    label: label.value.trim() || null,
+    group: group.value.trim() || null,
+    note: note.value,
+    excluded: excluded.checked,
+  });
   let stored = values();
 
   async function save() {
     // Only what was changed here is sent, so that it does not undo somebody else's correction.
     const now = values();
-    await send(`/runs/${run.id}`, Object.fromEntries(Object.entries(now).filter(([name, value]) => value !== stored[name])), "PATCH");
+    await send(
+      `/runs/${run.id}`,
+      Object.fromEntries(Object.entries(now).filter(([name, value]) => value !== stored[name])),
+      "PATCH",
+    );
     stored = now;
     announce(`Run ${run.id} is saved.`);
     await saved();

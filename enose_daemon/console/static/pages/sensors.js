@@ -12,15 +12,28 @@ const TONES = { ok: "good", dead: "bad", rail: "bad" };
 export function sensorsPage(signal) {
   const body = h("div.stack");
   const key = () => [live.run?.id, live.run?.state === "done", live.status.model?.array_id, live.status.instrument];
-  follow(signal, key, () => get("/sensors"), (history) => {
-    if (!history.run_ids.length) return fill(body, card("Sensor health", h("p.hint", "These sensors have not finished a run yet.")));
-    const time = timeAxis(history);
-    fill(
-      body,
-      h("div.columns.even", card("Drift", drift(history, time)), card("Baselines", baselines(history, time))),
-      card("Sensor health", h("p.hint", losses(live.status)), h("ul.tiles", history.items.map((sensor) => tile(sensor, history.run_ids.length)))),
-    );
-  });
+  follow(
+    signal,
+    key,
+    () => get("/sensors"),
+    (history) => {
+      if (!history.run_ids.length)
+        return fill(body, card("Sensor health", h("p.hint", "These sensors have not finished a run yet.")));
+      const time = timeAxis(history);
+      fill(
+        body,
+        h("div.columns.even", card("Drift", drift(history, time)), card("Baselines", baselines(history, time))),
+        card(
+          "Sensor health",
+          h("p.hint", losses(live.status)),
+          h(
+            "ul.tiles",
+            history.items.map((sensor) => tile(sensor, history.run_ids.length)),
+          ),
+        ),
+      );
+    },
+  );
   return h("div.stack", body, replacingCard(signal));
 }
 
@@ -29,7 +42,10 @@ function timeAxis({ run_ids, measured_at }) {
   const times = measured_at.map((time) => Date.parse(time));
   const ticks = { maxRotation: 0, maxTicksLimit: 7 };
   return times.at(-1) - times[0] > DAY_MS && times.every((time, i) => time > (times[i - 1] ?? 0))
-    ? { places: times, x: axis("Measured", { type: "time", ticks, time: { minUnit: "day", tooltipFormat: "yyyy-MM-dd HH:mm" } }) }
+    ? {
+        places: times,
+        x: axis("Measured", { type: "time", ticks, time: { minUnit: "day", tooltipFormat: "yyyy-MM-dd HH:mm" } }),
+      }
     : { places: run_ids, x: axis("Run", { bounds: "data", ticks: { ...ticks, precision: 0 } }) };
 }
 
@@ -38,14 +54,34 @@ function drift(history, { places, x }) {
   if (!scores.length) return h("p.hint", "Drift is scored from samples, once there is a model.");
   const datasets = [
     { label: "Drift", data: scores, borderColor: INK, backgroundColor: INK, borderWidth: 2, pointRadius: 1.5 },
-    { label: "Limit", data: [places[0], places.at(-1)].map((place) => ({ x: place, y: 1 })), borderColor: WARM, borderDash: [6, 4] },
+    {
+      label: "Limit",
+      data: [places[0], places.at(-1)].map((place) => ({ x: place, y: 1 })),
+      borderColor: WARM,
+      borderDash: [6, 4],
+    },
   ];
-  return [lines("Drift over time", datasets, { x, y: axis("Drift score", { beginAtZero: true }) }), h("p.hint", "Calibration is due above the dashed line.")];
+  return [
+    lines("Drift over time", datasets, { x, y: axis("Drift score", { beginAtZero: true, suggestedMax: 1.2 }) }),
+    h("p.hint", "Calibration is due above the dashed line."),
+  ];
 }
 
 function baselines({ items }, { places, x }) {
-  const datasets = items.map((sensor, i) => series(sensor.name, i, shifts(sensor).map((share, run) => ({ x: places[run], y: 100 * share }))));
-  return [lines("Baselines over time", datasets, { x, y: axis("Change since the first run, %") }), h("p.hint", "Each sensor in clean air. Point at a line for its name.")];
+  const datasets = items.map((sensor, i) =>
+    series(
+      sensor.name,
+      i,
+      shifts(sensor).map((share, run) => ({ x: places[run], y: 100 * share })),
+    ),
+  );
+  return [
+    lines("Baselines over time", datasets, {
+      x,
+      y: axis("Change since the first run, %", { suggestedMin: -5, suggestedMax: 5 }),
+    }),
+    h("p.hint", "Each sensor in clean air. Point at a line for its name."),
+  ];
 }
 
 function shifts({ baselines }) {

@@ -14,7 +14,12 @@ export async function answerFor(run) {
 
 export function answerable({ purpose, state, array_id, predicted_label }) {
   const { model } = live.status;
-  return model !== null && purpose === "sample" && state === "done" && (model.array_id === array_id || predicted_label !== null);
+  return (
+    model !== null &&
+    purpose === "sample" &&
+    state === "done" &&
+    (model.array_id === array_id || predicted_label !== null)
+  );
 }
 
 /** The last answer that was given for a run, in a word. */
@@ -26,12 +31,21 @@ export function verdict(run, answer) {
   if (!answer) return h("div.verdict.none", h("p.lead", lack(run)[0]), h("p", lack(run)[1]));
   const sure = answer.status === "ok";
   if (answer.provisional) {
-    const guess = sure ? ["So far it looks like ", h("bdi", answer.label), ` (${chance(answer.confidence)})`] : `So far ${answer.status}`;
-    return h("div.verdict.provisional", tag("plain", "Provisional"), h("p.lead", guess), h("p", "The test is still going on, and this may change."));
+    const guess = sure
+      ? ["So far it looks like ", h("bdi", answer.label), ` (${chance(answer.confidence)})`]
+      : `So far ${answer.status}`;
+    return h(
+      "div.verdict.provisional",
+      tag("plain", "Provisional"),
+      h("p.lead", guess),
+      h("p", "The test is still going on, and this may change."),
+    );
   }
   return h(
     `div.verdict.${answer.status}`,
-    sure ? [h("p.result", answer.label), h("p", `Confidence ${chance(answer.confidence)}`)] : h("p.lead", NO_RESULT[answer.status]),
+    sure
+      ? [h("p.result", answer.label), h("p", `Confidence ${chance(answer.confidence)}`)]
+      : h("p.lead", NO_RESULT[answer.status]),
     answer.reason && h("p", answer.reason),
     answer.missing_sensors.length > 0 && h("p", `Reached without ${listed(answer.missing_sensors)}.`),
     answer.calibration_due && h("p", "Calibration is due. ", h("a", { href: "#calibrate" }, "Calibrate")),
@@ -42,8 +56,12 @@ export function verdict(run, answer) {
 
 /** What the answer rests on. */
 export function grounds(answer) {
-  const rows = answer.candidates.slice(0, CANDIDATES).map((each) => [each.label, each.probability, chance(each.probability)]);
-  const calibrated = answer.calibrated_at ? `calibrated ${moment(answer.calibrated_at)}` : "not calibrated on these sensors";
+  const rows = answer.candidates
+    .slice(0, CANDIDATES)
+    .map((each) => [each.label, each.probability, chance(each.probability)]);
+  const calibrated = answer.calibrated_at
+    ? `calibrated ${moment(answer.calibrated_at)}`
+    : "not calibrated on these sensors";
   return [
     answer.status === "ok" ? bars(rows) : h("details", h("summary", "Nearest classes (not a result)"), bars(rows)),
     h("p.hint", `Model ${answer.model_id}, ${calibrated}`),
@@ -63,7 +81,8 @@ function lack(run) {
   if (run.state === "cancelled") return ["Cancelled: no result", "Measure it again."];
   if (run.state === "failed") return ["Failed: no result", `Cause: ${run.failure}. Measure it again.`];
   if (run.purpose !== "sample") return [`A ${run.purpose} run`, "It teaches the model, and gets no answer."];
+  if (!live.status.model)
+    return ["No model yet", ["The run is kept. ", h("a", { href: "#train" }, "Train a model"), " to get its answer."]];
   if (run.state === "running") return ["Measuring", "The answer comes when the test phase ends."];
-  if (!live.status.model) return ["No model yet", ["The run is stored. ", h("a", { href: "#train" }, "Train a model"), " to get its answer."]];
   return ["No result", "The model in force is for other sensors than this run's."];
 }

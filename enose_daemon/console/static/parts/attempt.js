@@ -26,7 +26,12 @@ export function attemptView(attempt, newest) {
       ["When", moment(attempt.at)],
       ["Operator", attempt.operator],
       ["Reference", attempt.label],
-      ["Model", attempt.model_id ? `${attempt.previous_model_id} → ${attempt.model_id}` : `${attempt.previous_model_id}, unchanged`],
+      [
+        "Model",
+        attempt.model_id
+          ? `${attempt.previous_model_id} → ${attempt.model_id}`
+          : `${attempt.previous_model_id}, unchanged`,
+      ],
       ["Recognised", recognised],
       ["Runs", run_ids.map((run, i) => [i > 0 && ", ", runLink(run)])],
     ]),
@@ -36,13 +41,20 @@ export function attemptView(attempt, newest) {
 }
 
 function objection(attempt, newest) {
-  if (attempt.outcome === "forced") return h("p.banner.warn", `The operator insisted, against this objection: ${attempt.objection}`);
+  if (attempt.outcome === "forced")
+    return h("p.banner.warn", `The operator insisted, against this objection: ${attempt.objection}`);
   const open = newest && attempt.previous_model_id === live.status.model?.model_id;
   return h(
     "div.verdict.uncertain",
     h("p.lead", "Refused: the model is unchanged"),
     h("p", attempt.objection),
-    open && [h("p", "Check the vial, and measure the reference again."), h("div.row", button("Insist", () => insist(attempt), "danger"))],
+    open && [
+      h("p", "Check the vial, and measure the reference again."),
+      h(
+        "div.row",
+        button("Insist", () => insist(attempt), "danger"),
+      ),
+    ],
   );
 }
 
@@ -67,16 +79,39 @@ function movement(moved) {
     options: { scales: { x: sensorAxis(moved.length), y: axis("Response, % change") } },
   });
   picture.classList.add("low");
-  return [picture, h("p.hint", `Most: ${listed(most.slice(0, NAMED).map((each) => `${each.sensor} ${change(each.share)}`))}`)];
+  return [
+    picture,
+    h("p.hint", `Most: ${listed(most.slice(0, NAMED).map((each) => `${each.sensor} ${change(each.share)}`))}`),
+  ];
 }
 
 export function projectionView({ training, before, after }) {
   const labels = [...new Set(training.map(({ label }) => label))].sort();
-  const classes = labels.map((label, i) => ({ ...series(label, i, training.filter((point) => point.label === label)), pointRadius: 2.5 }));
-  const marked = (label, data, look) => ({ label, data, borderColor: "#16232c", borderWidth: 2, pointRadius: 7, order: -1, ...look });
+  const classes = labels.map((label, i) => ({
+    ...series(
+      label,
+      i,
+      training.filter((point) => point.label === label),
+    ),
+    pointRadius: 2.5,
+  }));
+  const marked = (label, data, look) => ({
+    label,
+    data,
+    borderColor: "#16232c",
+    borderWidth: 2,
+    pointRadius: 7,
+    order: -1,
+    ...look,
+  });
   const references = [
     marked("Reference before", before, { pointStyle: "crossRot" }),
-    marked("Reference after", after, { pointStyle: "rectRot", backgroundColor: "#ffd54a", pointRadius: 6, borderWidth: 1.5 }),
+    marked("Reference after", after, {
+      pointStyle: "rectRot",
+      backgroundColor: "#ffd54a",
+      pointRadius: 6,
+      borderWidth: 1.5,
+    }),
   ].filter(({ data }) => data.length);
   const filter = (item) => item.datasetIndex < references.length + CLASSES_IN_LEGEND;
   return [

@@ -17,8 +17,13 @@ export async function storedTrace(runId) {
 /** An element with a method draw(trace), to be called once it is on the page. */
 export function curves() {
   let trace = new Trace();
-  const scales = { x: axis("Seconds", { bounds: "data", ticks: { maxRotation: 0, includeBounds: false } }), y: axis("") };
-  const picture = lines("Sensor curves", [], scales, [{ id: "phases", beforeDraw: (chart) => markPhases(chart, trace) }]);
+  const scales = {
+    x: axis("Seconds", { bounds: "data", ticks: { maxRotation: 0, includeBounds: false } }),
+    y: axis(""),
+  };
+  const picture = lines("Sensor curves", [], scales, [
+    { id: "phases", beforeDraw: (chart) => markPhases(chart, trace) },
+  ]);
   const raw = Object.assign(checkbox(), { onchange: () => draw(trace) });
 
   function draw(next) {
@@ -30,13 +35,17 @@ export function curves() {
     const wild = (reading, sensor) => Math.abs(reading) > LARGEST_CHANGE * Math.abs(baselines[sensor]);
     raw.disabled = frames.some((frame) => frame.readings.some(wild));
     const relative = !raw.checked && !raw.disabled;
-    const height = (reading, sensor) => (relative ? (100 * (reading - baselines[sensor])) / Math.abs(baselines[sensor]) : reading);
+    const height = (reading, sensor) =>
+      relative ? (100 * (reading - baselines[sensor])) / Math.abs(baselines[sensor]) : reading;
     chart.data.datasets = sensors.map((name, sensor) => {
       const points = frames.map((frame) => ({ x: frame.second, y: height(frame.readings[sensor], sensor) }));
       return Object.assign(chart.data.datasets[sensor] ?? {}, series(name, sensor, points));
     });
     // A fixed least range keeps a quiet baseline's noise from filling the plot.
-    Object.assign(chart.options.scales.y, { suggestedMin: relative ? -5 : undefined, suggestedMax: relative ? 5 : undefined });
+    Object.assign(chart.options.scales.y, {
+      suggestedMin: relative ? -5 : undefined,
+      suggestedMax: relative ? 5 : undefined,
+    });
     chart.options.scales.y.title.text = relative ? "Change from baseline, %" : "Reading";
     chart.options.plugins.legend.display = sensors.length <= NAMED_IN_LEGEND;
     chart.options.layout.padding = { top: 20 };

@@ -16,7 +16,11 @@ export function cycleCard(signal, wanted) {
   const title = h("h2");
   const said = h("span.unseen", { role: "status" });
   const steps = Object.entries(PHASES).map(([phase, name]) => ({ phase, item: h("li", name), left: h("span.left") }));
-  const phases = h("ol.phases", { "aria-label": "Phases" }, steps.map(({ item }) => item));
+  const phases = h(
+    "ol.phases",
+    { "aria-label": "Phases" },
+    steps.map(({ item }) => item),
+  );
   for (const { item, left } of steps) item.append(left);
   const cancel = button("Cancel the run", () => call(`/runs/${live.run.id}/cancel`, {}, { method: "POST" }), "danger");
   const picture = curves();

@@ -9,13 +9,15 @@ const CROWDED = 0.3;
 export function fingerprint({ id, sensors, features }) {
   const each = features.length / sensors.length;
   const labels = features.map((_, i) => short(sensors[Math.floor(i / each)]) + (each > 1 ? `.${(i % each) + 1}` : ""));
-  const { type, look, scales } = features.length >= FEWEST_SPOKES && features.length <= MOST_SPOKES ? radar(features) : upright(features);
+  const { type, look, scales } =
+    features.length >= FEWEST_SPOKES && features.length <= MOST_SPOKES ? radar(features) : upright(features);
   const datasets = [{ label: "Response", data: features, borderColor: INK, ...look }];
   return plot(`Fingerprint of run ${id}`, { type, data: { labels, datasets }, options: { scales } });
 }
 
 function radar(features) {
-  const roomy = (i) => (2 * i) % features.length === 0 || Math.abs(Math.sin((2 * Math.PI * i) / features.length)) > CROWDED;
+  const roomy = (i) =>
+    (2 * i) % features.length === 0 || Math.abs(Math.sin((2 * Math.PI * i) / features.length)) > CROWDED;
   const r = {
     // Most sensors' resistance falls in a smell. Turned round, a stronger response lies further out.
     reverse: features.reduce((sum, value) => sum + value, 0) < 0,
@@ -23,9 +25,17 @@ function radar(features) {
     ticks: { maxTicksLimit: 6, showLabelBackdrop: false, font: { size: 10 } },
     pointLabels: { font: { size: 10 }, callback: (label, i) => (roomy(i) ? label : "") },
   };
-  return { type: "radar", look: { backgroundColor: `${INK}26`, borderWidth: 2, pointRadius: 2, pointBackgroundColor: INK }, scales: { r } };
+  return {
+    type: "radar",
+    look: { backgroundColor: `${INK}26`, borderWidth: 2, pointRadius: 2, pointBackgroundColor: INK },
+    scales: { r },
+  };
 }
 
 function upright(features) {
-  return { type: "bar", look: { backgroundColor: INK }, scales: { x: sensorAxis(features.length), y: axis("Response") } };
+  return {
+    type: "bar",
+    look: { backgroundColor: INK },
+    scales: { x: sensorAxis(features.length), y: axis("Response") },
+  };
 }

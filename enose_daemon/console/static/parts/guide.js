@@ -17,7 +17,14 @@ export function guideCard(signal) {
   let next;
   const classes = h("textarea", { rows: 7, required: true });
   const rounds = h("input", { type: "number", min: 1, max: 50, value: 5, required: true });
-  const labels = () => [...new Set(classes.value.split("\n").map((line) => line.replace(/\s+/g, " ").trim()).filter(Boolean))];
+  const labels = () => [
+    ...new Set(
+      classes.value
+        .split("\n")
+        .map((line) => line.replace(/\s+/g, " ").trim())
+        .filter(Boolean),
+    ),
+  ];
   const making = form(
     () => {
       savePlan(checked(labels()), rounds.valueAsNumber, training);
@@ -65,8 +72,10 @@ export function guideCard(signal) {
 }
 
 function checked(labels) {
-  if (labels.length > MOST_CLASSES || !labels.length) throw new Error(`Name from 1 to ${MOST_CLASSES} classes, one a line.`);
-  if (labels.some((label) => label.length > MAX_NAME)) throw new Error(`A class's name has ${MAX_NAME} characters at most.`);
+  if (labels.length > MOST_CLASSES || !labels.length)
+    throw new Error(`Name from 1 to ${MOST_CLASSES} classes, one a line.`);
+  if (labels.some((label) => label.length > MAX_NAME))
+    throw new Error(`A class's name has ${MAX_NAME} characters at most.`);
   return labels;
 }
 
@@ -74,8 +83,14 @@ function overview(steps, next) {
   const done = steps.filter((step) => step.done).length;
   const rounds = steps.at(-1).round + 1;
   const first = Math.max(Math.min((next?.round ?? rounds) - 1, rounds - ROUNDS_SHOWN), 0);
-  const chip = (step) => h(step.done ? "li.done" : "li", { "aria-current": step === next && "step" }, step.done && "✓ ", step.label);
-  const row = (round) => h("div.round", h("span.hint", `Round ${round + 1}`), h("ol", steps.filter((step) => step.round === round).map(chip)));
+  const chip = (step) =>
+    h(step.done ? "li.done" : "li", { "aria-current": step === next && "step" }, step.done && "✓ ", step.label);
+  const row = (round) =>
+    h(
+      "div.round",
+      h("span.hint", `Round ${round + 1}`),
+      h("ol", steps.filter((step) => step.round === round).map(chip)),
+    );
   return [
     h("progress", { value: done, max: steps.length, "aria-label": "Runs done" }),
     h("p.hint", `${done} of ${count(steps.length, "run")} done, in ${count(rounds, "round")}`),

@@ -10,14 +10,24 @@ import { moment } from "../base/words.js";
 import { checkSize, chooser } from "./choosing.js";
 import { pager } from "./pager.js";
 
-const KINDS = { training: "Trained", calibration: "Calibrated", array: "Sensors changed", import: "Imported", rebuild: "Corrected" };
+const KINDS = {
+  training: "Trained",
+  calibration: "Calibrated",
+  array: "Sensors changed",
+  import: "Imported",
+  rebuild: "Corrected",
+};
 
 export function modelsCard(signal) {
-  const show = (models) => (models.length ? table("Models", ["Model", "Made", "Use", "File"], models.map(row)) : h("p.hint", "None yet."));
+  const show = (models) =>
+    models.length ? table("Models", ["Model", "Made", "Use", "File"], models.map(row)) : h("p.hint", "None yet.");
   return card(
     "Models",
     pager(signal, { path: "/models", query: () => ({ limit: 6 }), key: () => live.status.model?.model_id, show }),
-    h("div.row", chooser("Import a model", { accept: ".json" }, ([file]) => adopt(file))),
+    h(
+      "div.row",
+      chooser("Import a model", { accept: ".json" }, ([file]) => adopt(file)),
+    ),
   );
 }
 
@@ -33,7 +43,10 @@ function row({ model_id: id, kind, created_at, operator, in_force }) {
 }
 
 async function goBack(id) {
-  if (!(await agreed(`Go back to model ${id}?`, "It will give the answers from now on. No model is deleted.", "Go back"))) return;
+  if (
+    !(await agreed(`Go back to model ${id}?`, "It will give the answers from now on. No model is deleted.", "Go back"))
+  )
+    return;
   announce(`Model ${(await send(`/models/${id}/activate`)).model_id} is in force.`);
 }
 

@@ -15,15 +15,26 @@ export function pager(signal, { path, query, key, show, trail = [] }) {
     move();
     return again();
   };
-  const newer = button("Newer", turn(() => trail.pop()));
-  const older = button("Older", turn(() => trail.push(next)));
+  const newer = button(
+    "Newer",
+    turn(() => trail.pop()),
+  );
+  const older = button(
+    "Older",
+    turn(() => trail.push(next)),
+  );
   const turning = h("div.row", { hidden: true }, newer, older);
-  const again = follow(signal, key, () => get(path, { ...query(), before: trail.at(-1) }), (page) => {
-    next = page.next;
-    fill(list, show(page.items));
-    enable(newer, trail.length > 0);
-    enable(older, next !== null);
-    turning.hidden = !trail.length && next === null;
-  });
+  const again = follow(
+    signal,
+    key,
+    () => get(path, { ...query(), before: trail.at(-1) }),
+    (page) => {
+      next = page.next;
+      fill(list, show(page.items));
+      enable(newer, trail.length > 0);
+      enable(older, next !== null);
+      turning.hidden = !trail.length && next === null;
+    },
+  );
   return Object.assign(h("div.stack", list, turning), { restart: turn(() => trail.splice(0)) });
 }

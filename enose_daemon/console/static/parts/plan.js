@@ -8,7 +8,10 @@ const VERSION = 1;
 export function savePlan(classes, rounds, training) {
   const order = [];
   for (let round = 0; round < rounds; round++) {
-    const shuffled = classes.map((label) => [Math.random(), label]).sort(([a], [b]) => a - b).map(([, label]) => label);
+    const shuffled = classes
+      .map((label) => [Math.random(), label])
+      .sort(([a], [b]) => a - b)
+      .map(([, label]) => label);
     order.push(...(shuffled[0] === order.at(-1) ? shuffled.reverse() : shuffled));
   }
   localStorage.setItem(KEY, JSON.stringify({ version: VERSION, order, width: classes.length, before: training }));

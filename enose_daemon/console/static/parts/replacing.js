@@ -8,19 +8,29 @@ import { count, listed } from "../base/words.js";
 
 export function replacingCard(signal) {
   const body = h("div.stack");
-  const allow = () => body.querySelectorAll("[type=submit]").forEach((button) => enable(button, live.up && !live.status.busy));
+  const allow = () =>
+    body.querySelectorAll("[type=submit]").forEach((button) => enable(button, live.up && !live.status.busy));
   const key = () => [live.status.model?.model_id, live.status.instrument];
-  follow(signal, key, () => live.status.model && get("/array"), (array) => {
-    fill(body, array ? choices(array, allow) : h("p.hint", "Nothing needs declaring before there is a model."));
-    allow();
-  });
+  follow(
+    signal,
+    key,
+    () => live.status.model && get("/array"),
+    (array) => {
+      fill(body, array ? choices(array, allow) : h("p.hint", "Nothing needs declaring before there is a model."));
+      allow();
+    },
+  );
   watch(signal, allow);
   return card("Changed sensors", body);
 }
 
 function choices(array, allow) {
   const names = array.sensors.map(({ name }) => name);
-  const board = [array.board ?? "Imported runs", array.serial && `serial ${array.serial}`, count(names.length, "sensor")];
+  const board = [
+    array.board ?? "Imported runs",
+    array.serial && `serial ${array.serial}`,
+    count(names.length, "sensor"),
+  ];
   const mapping = h("details", h("summary", "This is another board"));
   // With 128 sensors its lists hold 16,000 choices, so they are made when asked for.
   const build = () => {
@@ -30,7 +40,8 @@ function choices(array, allow) {
   mapping.addEventListener("toggle", build, { once: true });
   return [
     h("p.hint", `${board.filter(Boolean).join(", ")}. Declare a change while the instrument is idle, then calibrate.`),
-    array.awaiting_calibration && h("p.banner.warn", "These sensors await a calibration. ", h("a", { href: "#calibrate" }, "Calibrate")),
+    array.awaiting_calibration &&
+      h("p.banner.warn", "These sensors await a calibration. ", h("a", { href: "#calibrate" }, "Calibrate")),
     h("details", h("summary", "Sensors were replaced"), replacedForm(names)),
     mapping,
   ];
@@ -46,7 +57,11 @@ function replacedForm(names) {
   };
   return form(
     work,
-    h("fieldset.tiles", h("legend", "New in their sockets"), names.map((name, i) => tick(name, boxes[i]))),
+    h(
+      "fieldset.tiles",
+      h("legend", "New in their sockets"),
+      names.map((name, i) => tick(name, boxes[i])),
+    ),
     tick("They are of the same models as the old ones", alike),
     h("div.row", submit("Declare them replaced")),
   );
@@ -59,7 +74,11 @@ function mappingForm(names, { previous, origin }) {
   return form(
     () => declare("Use this mapping?", { origin: selects.map(({ value }) => (value === "" ? null : Number(value))) }),
     h("div.row", h("button", { type: "button", onclick: inOrder }, "Pair them in order")),
-    h("fieldset.tiles", h("legend", "The old sensor that each one continues"), names.map((name, i) => field(name, selects[i]))),
+    h(
+      "fieldset.tiles",
+      h("legend", "The old sensor that each one continues"),
+      names.map((name, i) => field(name, selects[i])),
+    ),
     h("div.row", submit("Declare the mapping")),
   );
 }

@@ -29,7 +29,10 @@ function summary() {
   if (!up) return ["bad", "No daemon"];
   if (status.instrument !== "connected") return ["bad", "No board"];
   if (!status.busy) return ["good", "Ready"];
-  return ["busy", `${PHASES[status.phase] ?? "Busy"} ${status.seconds_left === null ? "" : clock(status.seconds_left)}`];
+  return [
+    "busy",
+    `${PHASES[status.phase] ?? "Busy"} ${status.seconds_left === null ? "" : clock(status.seconds_left)}`,
+  ];
 }
 
 function alarms(status) {
@@ -43,5 +46,8 @@ function alarms(status) {
 function say(id, lines) {
   const region = document.querySelector(id);
   if (region.textContent === lines.map(([, text]) => text).join("")) return;
-  fill(region, lines.map(([tone, text]) => h(`p.banner.${tone}`, text)));
+  fill(
+    region,
+    lines.map(([tone, text]) => h(`p.banner.${tone}`, text)),
+  );
 }

@@ -13,14 +13,15 @@ export class Trace {
     this.sensors = sensors;
     const most = Math.min(MOST_FRAMES, MOST_POINTS / sensors.length);
     seconds.forEach((second, i) => {
-      if (this.frames.length && second <= this.frames.at(-1).second + this.#step) return;
+      const last = this.frames.at(-1);
+      if (last && second <= last.second + (phases[i] === last.phase ? this.#step : 0)) return;
       this.frames.push({ second, phase: phases[i], readings: readings.map((sensor) => sensor[i] ?? NaN) });
       if (this.frames.length > most) this.#thin();
     });
     return this;
   }
 
-  /** The second at which each phase begins. */
+  /** The first frame of each phase. Thinning keeps these. */
   phases() {
     return this.frames.filter((frame, i) => frame.phase !== this.frames[i - 1]?.phase);
   }
@@ -36,7 +37,7 @@ export class Trace {
   }
 
   #thin() {
-    this.frames = this.frames.filter((_, i) => i % 2 === 0);
+    this.frames = this.frames.filter((frame, i, all) => i % 2 === 0 || frame.phase !== all[i - 1].phase);
     // A little under the spacing that is left, so that a frame which is due is not lost to rounding.
     this.#step = (0.9 * (this.frames.at(-1).second - this.frames[0].second)) / (this.frames.length - 1);
   }
