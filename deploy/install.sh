@@ -112,7 +112,9 @@ take_back() {
     switch_to "$previous"
     # The old version refuses a database that the new one has migrated, so it gets the copy from just before.
     for backup in "$data"/backups/before-upgrade-from-*.db; do
-        [[ ! $backup -nt $release/installed ]] || "$previous/bin/enose" restore --config "$config" "$backup"
+        if [[ $backup -nt $release/installed ]]; then
+            "$previous/bin/enose" restore --config "$config" "$backup" || true
+        fi
     done
     "$systemctl" start enose || fail "the previous version does not start either. See: journalctl -u enose"
     fail "the new version did not start, and the previous one is running again. See: journalctl -u enose"
