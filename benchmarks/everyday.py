@@ -19,7 +19,7 @@ from benchmarks.pi import REFERENCE, Pi
 from benchmarks.timing import ENOSE, LARGE, SMALL, as_runs, command, once, recorded, row, shown, trained_pi
 from enose_daemon import files
 
-PAGES = ("measure", "train", "calibrate", "review", "files")
+PAGES = ("measure", "train", "calibrate", "review", "sensors", "files")
 
 
 def measure(runs: list[files.ImportedRun], frames: int) -> dict[str, float]:

@@ -170,7 +170,7 @@ def _usable(offered: list[Run], model: Model) -> list[Run]:
 
 
 def _recognised(classifier: DriftClassifier, x: quality.Matrix, label: str) -> int:
-    return int(np.count_nonzero(classifier.predict(x) == label))
+    return sum(answer.label == label and answer.status == "ok" for answer in classifier.assess(x))
 
 
 def _find(session: Session, calibration_id: int) -> Calibration:

@@ -25,9 +25,10 @@ def history(lab: Lab) -> SensorHistory:
         array = lab.array or session.scalar(newest)
         if array is None:
             return SensorHistory(run_ids=[], measured_at=[], drift=[], items=[])
-        query = select(Run.id).where(Run.array_id == array.id, Run.baseline.is_not(None)).order_by(Run.id.desc())
-        ids = session.scalars(query).all()
-        runs = session.scalars(select(Run).where(Run.id.in_(ids[:: len(ids) // POINTS + 1])).order_by(Run.id)).all()
+        own = select(Run).where(Run.array_id == array.id, Run.baseline.is_not(None))
+        first, last = (session.scalar(own.order_by(order).limit(1)) for order in (Run.id, Run.id.desc()))
+        spread = range(last.id, first.id - 1, -((last.id - first.id) // POINTS + 1)) if first and last else []
+        runs = session.scalars(own.where(Run.id.in_(spread)).order_by(Run.id)).all()
     baselines = np.array([run.baseline for run in runs]).reshape(len(runs), len(array.sensors))
     states = [{flag.sensor: flag.kind for flag in reversed(run.flags)} for run in runs]
     items = [

@@ -166,7 +166,7 @@ class CalibrationView(BaseModel):
     label: str
     run_ids: list[int]
     moved: list[Movement]
-    recognised_before: int = Field(description="How many of its runs the previous model took for their class")
+    recognised_before: int = Field(description="How many of its runs the previous model was sure and right about")
     recognised_after: int | None
     operator: str
     at: datetime
