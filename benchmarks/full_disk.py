@@ -123,15 +123,15 @@ def full_disk(folder: Path, rounds: int, really: bool = True, seed: int = 0) -> 
             runs.append(pi.client.run(one_round(pi, fill, random, tally, room)))
             pi.require_sound()
 
-        # The power fails while the disk is full, and a run waits to be stored.
+        # The power fails within a run while the disk is full, and a caller starts the next the moment that it can.
         waiting = fill_within_a_run(pi, fill, 200, 0)
         pi.process.send_signal(signal.SIGKILL)
         pi.start()
-        fill(None)
-        wait_for(lambda: pi.client.run(waiting)["state"] == "failed", "the interrupted run to be marked")
         pi.ready()
+        fill(None)
         runs.append(pi.measure(REFERENCE))
-        require(all(run["state"] == "done" for run in runs), "a run failed")
+        require(runs[-1]["state"] == "done", f"the first run after the disk was freed failed: {runs[-1]['failure']}")
+        require(pi.client.run(waiting)["state"] == "failed", "the interrupted run is not marked as failed")
         pi.require_kept({run["id"]: run for run in runs})
         pi.require_sound()
         pi.require_no_crash()

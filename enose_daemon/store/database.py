@@ -26,6 +26,8 @@ CACHE_KIB = 256
 PRAGMAS = {"journal_mode": "WAL", "synchronous": "FULL", "journal_size_limit": WAL_LIMIT, "cache_size": -CACHE_KIB}
 # A database too large to verify in this time is verified beside the daemon's work instead.
 VERIFY_AT_START_S = 0.1
+# Only another program can lock the database. Callers wait behind one try and their own, and some give up after 5 s.
+LOCKED_OUT_S = 2.0
 DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 # With less room than this no run is begun, so that a sample is not spent on a run that cannot be stored.
 LEAST_FREE_BYTES = 2**20
@@ -147,7 +149,7 @@ class Store:
 def _engine(path: Path, begin: str, connections: int, foreign_keys: bool = True) -> Engine:
     def connect() -> sqlite3.Connection:
         # Transactions are begun below: the driver's own begin too late for a read followed by a write.
-        connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(path, timeout=LOCKED_OUT_S, isolation_level=None, check_same_thread=False)
         for name, value in {**PRAGMAS, "foreign_keys": foreign_keys}.items():
             connection.execute(f"PRAGMA {name} = {value}")
         return connection

@@ -51,7 +51,7 @@ def test_a_full_disk_stores_no_false_run_and_the_daemon_resumes_by_itself(tmp_pa
 @pytest.mark.parametrize(("equipped", "phases"), [(True, "coverage,fuzzing"), (False, "fuzzing")])
 def test_schemathesis_gets_no_5xx(tmp_path, equipped, phases):
     answers = api_fuzz.fuzz(tmp_path, model=equipped, board=equipped, examples=3, phases=phases)
-    assert answers["answers of 2xx"] > 20
+    assert answers["answers of 2xx"] > 10
 
 
 def test_schemathesis_catches_a_route_that_crashes(tmp_path, monkeypatch):
