@@ -36,6 +36,9 @@ class Upload(Signed):
         description="The file's name. It ends in .zip for a folder or several files",
     )
     dry_run: bool = Field(default=False, description="Show what would be read, and store nothing")
+    replace: bool = Field(
+        default=False, description="Exclude what an earlier import stored of these runs, and add them anew"
+    )
     purpose: Purpose | None = Field(default=None, description="By default training for a labelled run, else sample")
 
 
@@ -67,7 +70,7 @@ def routes(station: Station) -> APIRouter:
             found = await run_in_threadpool(files.read, [path], options)
         if upload.dry_run:
             return files.preview(found)
-        return await run_in_threadpool(exchange.store, lab, found, upload.purpose, upload.operator)
+        return await run_in_threadpool(exchange.store, lab, found, upload.purpose, upload.operator, upload.replace)
 
     @router.get("/exports/{table}.csv", response_class=StreamingResponse)
     def export_table(table: Literal["runs", "features", "predictions"]) -> StreamingResponse:

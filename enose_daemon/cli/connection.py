@@ -2,6 +2,7 @@
 
 import argparse
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,12 +27,13 @@ def data_folder(args: argparse.Namespace) -> Path:
 
 
 def find_daemon(args: argparse.Namespace) -> Client | None:
-    """At --url; else the one that holds the data folder; else, if no folder was named, at the configured port."""
+    """At --url; else the one that holds the data folder; else at the configured port, unless that is another lab's."""
     values = configured(args)
     token = str(values.get("token", ""))
     if url := args.url or _announced(data_folder(args)):
         return Client(url, token)
-    if args.data is None:
+    # A service's folder is closed to its users, so its lock cannot tell whether it runs.
+    if "data" not in values or (args.data is None and _closed(data_folder(args))):
         url = config.url_of(str(values.get("host", config.HOST)), values.get("http_port", config.HTTP_PORT))
         try:
             if "instrument" in Client(url, timeout=5).health():
@@ -73,6 +75,10 @@ def offline_settings(args: argparse.Namespace, **more: object) -> "Settings":
     settings = settings_from(configured(args) | alone | more)
     say(f"No daemon is running: working on {settings.data} directly.")
     return settings
+
+
+def _closed(folder: Path) -> bool:
+    return os.access(folder, os.F_OK) and not os.access(folder, os.X_OK)
 
 
 def _announced(folder: Path) -> str | None:

@@ -124,6 +124,9 @@ def _file_commands(command: Callable[..., Add]) -> None:
     add = command("import", "transfer.import_runs", "read recordings or feature tables", *_SIGNED)
     add("paths", type=Path, nargs="+", metavar="PATH", help="files, folders or zips")
     add("--dry-run", action="store_true", help="show what would be read, and store nothing")
+    add(
+        "--replace", action="store_true", help="redo an import: exclude what it stored of these runs, and add them anew"
+    )
     add("--purpose", choices=PURPOSES, help="default: training for a labelled run, else sample")
 
     add = command("export", "transfer.export", "write runs, features, predictions, recordings or the model", *_CLIENT)

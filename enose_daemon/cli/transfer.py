@@ -10,7 +10,7 @@ from zipfile import ZipFile
 
 from enose_daemon import config, files
 from enose_daemon.cli.connection import connect, data_folder, find_daemon, offline_settings
-from enose_daemon.cli.output import emit, table
+from enose_daemon.cli.output import emit, say, table
 from enose_daemon.cli.sources import read_options
 from enose_daemon.client import Json
 
@@ -24,7 +24,9 @@ def import_runs(args: argparse.Namespace) -> None:
         emit(args, shown, f"{_preview_text(shown)}\n{shown['count']} runs. Nothing was stored.")
         return
     stored = _store(args, found)
-    known = f"; {stored['already_stored']} were stored already" * bool(stored["already_stored"])
+    known = f"; {stored['already_stored']} were stored already (--replace redoes an import)" * bool(
+        stored["already_stored"]
+    )
     emit(args, shown | stored, f"{_preview_text(shown)}\n{stored['added']} runs imported{known}.")
 
 
@@ -86,12 +88,14 @@ def _store(args: argparse.Namespace, found: Sequence["files.ImportedRun"]) -> Js
         with tempfile.TemporaryDirectory() as scratch:
             with ZipFile(packed := Path(scratch, "import.zip"), "w") as archive:
                 files.write_folder(found, archive)
-            return client.upload("/imports", packed, name=packed.name, purpose=args.purpose, operator=args.operator)
+            say(f"Sending to the daemon at {client.url}")
+            how = {name: getattr(args, name) for name in ("purpose", "operator", "replace")}
+            return client.upload("/imports", packed, name=packed.name, **how)
     from enose_daemon.lab import exchange
     from enose_daemon.lab.context import Lab
 
     with closing(Lab(offline_settings(args))) as lab:
-        return exchange.store(lab, found, args.purpose, args.operator).model_dump()
+        return exchange.store(lab, found, args.purpose, args.operator, args.replace).model_dump()
 
 
 def _preview_text(shown: Json) -> str:

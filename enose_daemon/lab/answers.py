@@ -60,7 +60,7 @@ class Answers:
                 raise Invalid(
                     "wrong-features", f"The model takes {wanted} features, in sensor order, and got {len(values)}."
                 )
-            given = _prediction(version, version.classifier.assess(quality.masked([values]))[0], None)
+            given = _prediction(version, version.classifier.assess(quality.masked([values]))[0], None, lab.flaw())
             given.features = values
             with lab.store.write() as session:
                 session.add(given)
@@ -76,7 +76,8 @@ class Answers:
         if glimpse is None:
             return None
         features = extract(curves.cut(glimpse.exposure))
-        given = _prediction(version, glimpse.answer, run.id, _doubt(features.flags, version.model.array.names))
+        doubt = _doubt(features.flags, version.model.array.names) or self._lab.flaw()
+        given = _prediction(version, glimpse.answer, run.id, doubt)
         with self._lab.lock:
             return self._view(given, run, features.values).model_copy(update={"provisional": True})
 
@@ -137,7 +138,7 @@ class Answers:
                 f"Run {run.id} is of array {run.array_id}, and the model in force is for array "
                 f"{version.model.array_id}. Train on that array's runs, or go back to one of its models.",
             )
-        doubt = _doubt(run.flags, version.model.array.names)
+        doubt = _doubt(run.flags, version.model.array.names) or self._lab.flaw()
         if quality.is_short(run, version.model):
             if glimpse := early.glimpse(self.early.ready(version), runs.stored_curves(self._lab, run.id)):
                 return _prediction(version, glimpse.answer, run.id, doubt)
@@ -213,9 +214,7 @@ def warming_up(names: list[str]) -> str:
     return f"Warming up: {listed(names)} had not settled when the baseline's time ran out."
 
 
-def _prediction(version: Version, answer: drift.Answer, run_id: int | None, doubt: str = "") -> Prediction:
-    if version.model.calibrated_at is None:
-        doubt = doubt or "The model has not been calibrated on these sensors yet."
+def _prediction(version: Version, answer: drift.Answer, run_id: int | None, doubt: str) -> Prediction:
     ranked = sorted(zip(version.classes, answer.probabilities.tolist(), strict=True), key=lambda pair: -pair[1])
     return Prediction(
         run_id=run_id,

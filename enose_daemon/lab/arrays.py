@@ -6,13 +6,14 @@ from copy import deepcopy
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from enose_daemon.drift import DriftError
 from enose_daemon.lab import history, rebuilding
 from enose_daemon.lab.asks import ArrayChange
 from enose_daemon.lab.context import Lab
 from enose_daemon.lab.errors import Invalid, NotFound, listed
 from enose_daemon.lab.history import Version
 from enose_daemon.lab.views import ArrayView
-from enose_daemon.store.tables import Array, Model
+from enose_daemon.store.tables import Activation, Array, Model
 from firmware_protocol import Board, Sensor
 
 log = logging.getLogger(__name__)
@@ -20,33 +21,39 @@ log = logging.getLogger(__name__)
 Origin = list[int | None]
 
 
-def described_as(lab: Lab, session: Session, sensors: tuple[Sensor, ...], features_per_sensor: int) -> Array:
+def described_as(
+    lab: Lab, session: Session, sensors: tuple[Sensor, ...], features_per_sensor: int, board: str | None = None
+) -> Array:
     """The array that a file's sensors stand for: the board's if they are the same, else the newest that has them."""
     for array in [*filter(None, [lab.array]), *_newest_first(session)]:
-        if (array.sensors, array.features_per_sensor) == (sensors, features_per_sensor):
+        if (array.sensors, array.features_per_sensor) == (sensors, features_per_sensor) and board in (
+            None,
+            array.board,
+        ):
             return array
-    array = Array(sensors=sensors, features_per_sensor=features_per_sensor)
+    array = Array(sensors=sensors, features_per_sensor=features_per_sensor, board=board)
     session.add(array)
     session.flush()
     return array
 
 
 def follow(lab: Lab, board: Board) -> Array:
-    """Note which board this is, and see that the model in force is one for its channels."""
+    """Note which board this is, and see that the model in force is one for its channels, if there can be one."""
     with lab.lock:
-        if lab.array is None or not _is(lab.array, board):
-            lab.array = _identify(lab, board)
-        array, version = lab.array, lab.version
+        array = lab.array if lab.array and _is(lab.array, board) else _identify(lab, board)
+        version = lab.version
         if version and version.model.array_id != array.id and version.classifier.features_per_sensor == 1:
-            with lab.store.read() as session:
-                own = [model.id for model, _ in history.ancestry(session, version.model) if model.array_id == array.id]
-            if own:
-                lab.reinstate(own[-1])
-            else:
-                base = _before_change(lab, version)
-                _carry_over(lab, base, array, _match(base.model.array, array), "")
-            log.warning("The board's sensors have changed: model %d is now in force", lab.trained().model.id)
-            rebuilding.schedule(lab)
+            try:
+                if array is not lab.array and (own := _earlier_model(lab, version.model, array)):
+                    lab.reinstate(own)
+                else:
+                    base = _before_change(lab, version)
+                    _carry_over(lab, base, array, _match(base.model.array, array), "")
+                log.warning("The board's sensors have changed: model %d is now in force", lab.trained().model.id)
+                rebuilding.schedule(lab)
+            except DriftError as error:
+                log.warning("The model cannot follow this board, so its runs get no answer: %s", error)
+        lab.array = array
         return array
 
 
@@ -54,19 +61,19 @@ def declare(lab: Lab, change: ArrayChange) -> ArrayView:
     """The operator's word on what continues what. It replaces a mapping that still awaits its calibration."""
     with lab.lock:
         version = lab.trained()
-        array = lab.array or version.model.array
-        base = _before_change(lab, version)
-        origin = _declared(change, base.model.array, array, _origin(version.model, array, base.model.array))
-        # Tried on a copy first: a wrong mapping must change nothing.
-        deepcopy(base.classifier).change_array(origin)
-        with lab.store.write() as session:
-            if change.replaced or array.id == base.model.array_id:
-                array = Array(sensors=array.sensors, board=array.board, serial=array.serial)
-                array.features_per_sensor = base.classifier.features_per_sensor
-            array = session.merge(array)
-            array.previous_id, array.origin = base.model.array_id, origin
-        lab.array = lab.array and array
-        _carry_over(lab, base, array, origin, change.operator)
+        now, base = lab.array or version.model.array, _before_change(lab, version)
+        origin = _declared(change, base.model.array, now, _origin(_pending(lab, version.model), now, base.model.array))
+        array = Array(
+            id=None if change.replaced or now.id == base.model.array_id else now.id,
+            sensors=now.sensors,
+            features_per_sensor=now.features_per_sensor,
+            board=now.board,
+            serial=now.serial,
+            previous_id=base.model.array_id,
+            origin=origin,
+        )
+        carried = _carry_over(lab, base, array, origin, change.operator)
+        lab.array = lab.array and carried.model.array
         rebuilding.schedule(lab)
         return view(lab)
 
@@ -77,16 +84,15 @@ def view(lab: Lab) -> ArrayView:
         array = lab.array or (model.array if model else None)
         if array is None:
             raise NotFound("no-array", "No board has been seen yet. Connect one, or import runs and train.")
-        previous = array
-        if model:
-            previous = session.get_one(Model, model.parent_id).array if model.kind == "array" else model.array
+        pending = _pending(lab, model) if model else None
+        previous = session.get_one(Model, pending.parent_id).array if pending else model.array if model else array
         return ArrayView(
             id=array.id,
             board=array.board,
             serial=array.serial,
             sensors=list(array.sensors),
             previous=previous.names,
-            origin=_origin(model, array, previous),
+            origin=_origin(pending, array, previous),
             awaiting_calibration=model is not None and (model.calibrated_at is None or model.array_id != array.id),
         )
 
@@ -122,9 +128,8 @@ def _match(old: Array, new: Array) -> Origin:
     return [old.sensors.index(sensor) if related and sensor in old.sensors else None for sensor in new.sensors]
 
 
-def _origin(model: Model | None, array: Array, previous: Array) -> Origin:
-    pending = model and model.kind == "array" and model.array_id == array.id and model.origin
-    return list(pending or _match(previous, array))
+def _origin(pending: Model | None, array: Array, previous: Array) -> Origin:
+    return list(pending.origin or []) if pending and pending.array_id == array.id else _match(previous, array)
 
 
 def _declared(change: ArrayChange, old: Array, new: Array, origin: Origin) -> Origin:
@@ -146,14 +151,32 @@ def _declared(change: ArrayChange, old: Array, new: Array, origin: Origin) -> Or
     return [None if name in fresh else i for name, i in zip(new.names, origin, strict=True)]
 
 
+def _earlier_model(lab: Lab, in_force: Model, array: Array) -> int | None:
+    """The model that this board had when it was last here, unless one has just been brought in from files."""
+    if in_force.kind == "import" or in_force.array.board is None:
+        return None
+    query = select(Model.id).join(Activation).where(Model.array_id == array.id).order_by(Activation.id.desc())
+    with lab.store.read() as session:
+        return session.scalar(query.limit(1))
+
+
+def _pending(lab: Lab, model: Model) -> Model | None:
+    """The carry-over behind this model, if nothing but rebuilds came after it."""
+    with lab.store.read() as session:
+        while model.kind == "rebuild":
+            model = session.get_one(Model, model.parent_id)
+    return model if model.kind == "array" else None
+
+
 def _before_change(lab: Lab, version: Version) -> Version:
     """A carry-over that was never calibrated has nothing to pass on: start again from the model before it."""
-    model = version.model
-    if model.kind == "array" and model.parent_id:
-        return history.load(lab.store, model.parent_id, model.parent_revision)
+    if (pending := _pending(lab, version.model)) and pending.parent_id:
+        return history.load(lab.store, pending.parent_id, pending.parent_revision)
     return version
 
 
-def _carry_over(lab: Lab, base: Version, array: Array, origin: Origin, operator: str) -> None:
+def _carry_over(lab: Lab, base: Version, array: Array, origin: Origin, operator: str) -> Version:
     classifier = deepcopy(base.classifier).change_array(origin)
-    lab.install(classifier, base, kind="array", array_id=array.id, origin=origin, calibrated_at=None, operator=operator)
+    return lab.install(
+        classifier, base, kind="array", array=array, origin=origin, calibrated_at=None, operator=operator
+    )

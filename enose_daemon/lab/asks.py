@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from enose_daemon.store.tables import Purpose
 from firmware_protocol import MAX_SENSORS
@@ -14,6 +14,8 @@ MAX_NAME = 200
 Id = Annotated[int, Field(ge=0, le=2**53)]
 _ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME, pattern=_ONE_LINE)]
+# LabVIEW sends every field of its cluster, and an empty text for one that is not set.
+MaybeName = Annotated[Name | None, BeforeValidator(lambda value: None if value == "" else value)]
 Operator = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME, pattern=_ONE_LINE)]
 Note = Annotated[str, StringConstraints(max_length=10_000)]
 
@@ -28,19 +30,17 @@ class Signed(Ask):
 
 class NewRun(Signed):
     purpose: Purpose = "sample"
-    label: Name | None = Field(default=None, description="Needed for training. A reference run defaults to the model's")
-    group: Name | None = Field(
-        default=None, description="The bottle or the day: a group is left out whole when scoring"
-    )
+    label: MaybeName = Field(default=None, description="Needed for training. A reference run defaults to the model's")
+    group: MaybeName = Field(default=None, description="The bottle or the day: a group is left out whole when scoring")
     note: Note = ""
 
 
 class Correction(Signed):
     """A key that is left out stays as it is."""
 
-    label: Name | None = None
+    label: MaybeName = None
     excluded: bool = False
-    group: Name | None = None
+    group: MaybeName = None
     note: Note = ""
 
 
@@ -49,8 +49,8 @@ class Confirmation(Signed):
 
 
 class Training(Signed):
-    reference: Name | None = Field(default=None, description="The class that reference runs will be of")
-    method: Name | None = Field(default=None, description="The default is the configuration's")
+    reference: MaybeName = Field(default=None, description="The class that reference runs will be of")
+    method: MaybeName = Field(default=None, description="The default is the configuration's")
     array_id: Id | None = Field(
         default=None, description="Whose training runs: by default the board's, or else the newest"
     )
@@ -63,7 +63,7 @@ class Calibrating(Signed):
     until_enough: bool | None = Field(
         default=None, description="Stop collecting once another run would add little. The default is `cycle.adaptive`"
     )
-    label: Name | None = Field(default=None, description="What is collected, if not the model's reference")
+    label: MaybeName = Field(default=None, description="What is collected, if not the model's reference")
     runs: list[Id] | None = Field(
         default=None, min_length=1, max_length=MAX_REFERENCES, description="Use these reference runs"
     )

@@ -192,11 +192,12 @@ class Bench:
 
     def _store(self, cycle: Cycle, recording: Recording | None, **outcome: object) -> None:
         """Keeps the frames. The outcome is only set once: a run that is done or cancelled stays so."""
-        packed = frames.pack(recording) if recording and recording.sensors == cycle.sensors else None
         with self._lab.store.write() as session:
             session.execute(update(Run).where(Run.id == cycle.run.id, Run.state == "running").values(outcome))
-            if packed:
-                session.merge(Curves(run_id=cycle.run.id, frames=packed))
+            if recording and recording.sensors == cycle.sensors:
+                session.merge(Curves(run_id=cycle.run.id, frames=frames.pack(recording)))
+                this = update(Run).where(Run.id == cycle.run.id, Run.state == "done")
+                session.execute(this.values(digest=runs.digest(recording.readings)))
 
     def _release(self, cycle: Cycle, failure: str | None) -> None:
         if failure:

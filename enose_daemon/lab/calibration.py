@@ -38,7 +38,11 @@ def calibrate(lab: Lab, ask: Calibrating) -> CalibrationView:
             offered = _named(session, ask.runs) if ask.runs else _waiting(session, version.model)
         references = _usable(offered, version.model)
         label, x = str(references[-1].label), quality.sound_features(references)
-        lab.check_label(label)
+        lab.check_label(ask.label or label)
+        if ask.label not in (None, label):
+            raise Conflict(
+                "mixed-references", f"The reference runs are of {label}. Relabel them, or leave out `label`."
+            )
         verdict = version.classifier.check_calibration(x, label)
         attempt = Calibration(
             previous_model_id=version.model.id,
@@ -67,7 +71,7 @@ def calibrate(lab: Lab, ask: Calibrating) -> CalibrationView:
             record,
             kind="calibration",
             reference=version.model.reference or label,
-            calibrated_at=now(),
+            calibrated_at=references[-1].measured_at or now(),
             newest_run=max(references[-1].id, version.model.newest_run),
             operator=ask.operator,
         )
@@ -140,12 +144,12 @@ def _named(session: Session, run_ids: Sequence[int]) -> list[Run]:
 
 
 def _waiting(session: Session, model: Model) -> list[Run]:
-    """The reference runs since the last attempt. With none since a refusal, the refused ones: to insist on them."""
+    """The reference runs since the last attempt. With none, its own if it was refused or came before this training."""
     last = session.scalar(select(Calibration).order_by(Calibration.id.desc()).limit(1))
     since = max([model.newest_run, *(last.run_ids if last else [])])
     query = select(Run).where(Run.purpose == "reference", Run.id > since, Run.state == "done", ~Run.excluded)
     newest = session.scalars(query.order_by(Run.id.desc()).limit(MAX_REFERENCES)).all()
-    if not newest and last and last.model_id is None:
+    if not newest and last and (last.model_id or 0) < history.ancestry(session, model)[0][0].id:
         return _named(session, [run_id for run_id in last.run_ids if run_id > model.newest_run])
     return list(newest[::-1])
 

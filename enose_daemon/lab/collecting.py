@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from enose_daemon.lab import calibration
+from enose_daemon.lab import calibration, quality, runs
 from enose_daemon.lab.asks import Calibrating, NewRun
 from enose_daemon.lab.context import Lab
 from enose_daemon.lab.errors import Invalid
@@ -38,6 +38,9 @@ class Collecting:
     def calibrate_if_enough(self) -> None:
         run_ids = self.view.run_ids
         try:
+            with self._lab.store.read() as session:
+                if quality.is_short(runs.find(session, run_ids[-1]), self._lab.trained().model):
+                    raise ValueError(quality.TOO_SHORT)
             all_made = len(run_ids) >= self.view.wanted
             if self.going_on and (all_made or (self._until_enough and calibration.enough(self._lab, run_ids))):
                 done = calibration.calibrate(self._lab, self._ask.model_copy(update={"runs": run_ids}))

@@ -18,7 +18,7 @@ from enose_daemon.store import Store
 from enose_daemon.store.tables import Activation, Array, Checkpoint, Lesson, Model, Run
 
 CHECKPOINT_EVERY = 50
-INHERITED = ("array_id", "method", "reference", "exposure", "calibrated_at", "newest_run")
+INHERITED = ("array", "method", "reference", "exposure", "calibrated_at", "newest_run")
 
 
 class Lab:
@@ -32,6 +32,8 @@ class Lab:
         # The sensors of the board that is, or last was, connected.
         self.array: Array | None = None
         self.rebuilding = False
+        # The model that holds runs corrected since and could not be rebuilt, and why.
+        self.unmended: tuple[int, str] = (0, "")
         self.on_change: Callable[[], object] = lambda: None
         with self.store.read() as session:
             model_id = session.scalar(select(Activation.model_id).order_by(Activation.id.desc()).limit(1))
@@ -46,6 +48,13 @@ class Lab:
         if self.version is None:
             raise Conflict("not-trained", "There is no model yet. Measure or import training runs, then POST /train.")
         return self.version
+
+    def flaw(self) -> str:
+        """Why no answer of the model in force can be trusted, if so."""
+        model = self.trained().model
+        if self.unmended[0] == model.id:
+            return f"The model holds runs that were corrected since, and must be trained again. {self.unmended[1]}"
+        return "" if model.calibrated_at else "The model is not calibrated on the sensors as they are now."
 
     def check_label(self, label: str) -> None:
         if self.version and label not in (classes := self.version.classes):
@@ -69,8 +78,7 @@ class Lab:
         state = classifier.to_bytes()
         with self.lock:
             with self.store.write() as session:
-                model = Model(state=state, **columns)
-                model.array = session.get_one(Array, model.array_id)
+                model = Model(state=state, **columns | {"array": session.merge(columns["array"])})
                 session.add(model)
                 session.flush()
                 rows = [

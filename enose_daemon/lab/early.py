@@ -114,6 +114,8 @@ def _moments(lab: Lab, version: Version) -> list[Moment]:
         return int(np.count_nonzero(answers == np.array(fit.labels)))
 
     fit, moments = steps[0], []
+    if sorted(set(map(str, fit.labels))) != sorted(version.classes):
+        return []
     try:
         in_full = right(quality.sound_features(fit.runs))
         scores = [right(cut_at(index, fit.runs)) for index in range(len(exposures))]
@@ -123,7 +125,7 @@ def _moments(lab: Lab, version: Version) -> list[Moment]:
                 history.teach(classifier, step, partial(cut_at, index))
             moments.append(Moment(exposure, classifier, in_full < scores[index] == max(scores[index:])))
     except DriftError:
-        # Too few of the training runs have curves.
+        # At some moment, a class has no sensor that could be measured.
         return []
     return moments
 

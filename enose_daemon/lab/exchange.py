@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, get_args
 
 import numpy as np
-from sqlalchemy import func, insert, select
+from sqlalchemy import ColumnElement, func, insert, select, update
+from sqlalchemy.orm import Session
 
 from enose_daemon import files
 from enose_daemon.features import Flag
 from enose_daemon.features.extraction import LARGEST
 from enose_daemon.files.runs import ImportedRun, feature_names
-from enose_daemon.lab import arrays, runs
+from enose_daemon.lab import arrays, rebuilding, runs
 from enose_daemon.lab.asks import MAX_FEATURES, MAX_NAME
 from enose_daemon.lab.context import Lab
 from enose_daemon.lab.errors import Invalid
@@ -27,14 +28,19 @@ RUN_COLUMNS = (*FEATURE_COLUMNS, "exposure", "failure", "source", "operator", "n
 PREDICTION_COLUMNS = ("id", "run_id", "at", "label", "confidence", "status", "reason", "model_id", "revision")
 
 
-def store(lab: Lab, found: Sequence[ImportedRun], purpose: Purpose | None = None, operator: str = "") -> Imported:
-    """All or nothing. A run whose numbers are stored already is not added again."""
+def store(
+    lab: Lab, found: Sequence[ImportedRun], purpose: Purpose | None = None, operator: str = "", replace: bool = False
+) -> Imported:
+    """All or nothing. A run whose numbers are stored already is not added again, unless to `replace` an import."""
     rows = [_row(run, purpose, operator) for run in found]
     packed = [run.recording and frames.pack(run.recording) for run in found]
     with lab.store.write() as session:
-        digests, stored = list({row["digest"] for row in rows}), Counter[bytes]()
+        digests, stored = list({row["digest"] for row in rows}), Counter[bytes | None]()
         for start in range(0, len(digests), PAGE):
-            stored.update(session.scalars(select(Run.digest).where(Run.digest.in_(digests[start : start + PAGE]))))
+            same = Run.digest.in_(digests[start : start + PAGE])
+            if replace:
+                _exclude(session, same & Run.source.is_not(None), operator)
+            stored.update(session.scalars(select(Run.digest).where(same & Run.source.is_(None) if replace else same)))
         first = (session.scalar(select(func.max(Run.id))) or 0) + 1
         array_ids: dict[object, int] = {}
         added: list[dict[str, Any]] = []
@@ -56,6 +62,8 @@ def store(lab: Lab, found: Sequence[ImportedRun], purpose: Purpose | None = None
         for table, new in ((Run, added), (Curves, curves), (Label, labels)):
             if new:
                 session.connection().execute(insert(table), new)
+    if replace:
+        rebuilding.rebuild(lab)
     first_id, last_id = (first, first + len(added) - 1) if added else (None, None)
     return Imported(added=len(added), already_stored=len(found) - len(added), first_id=first_id, last_id=last_id)
 
@@ -117,6 +125,14 @@ def recordings(lab: Lab) -> Iterator[ImportedRun]:
             )
 
 
+def _exclude(session: Session, which: ColumnElement[bool], operator: str) -> None:
+    excluding = update(Run).where(which, ~Run.excluded).values(excluded=True).returning(Run.id, Run.label)
+    session.add_all(
+        Label(run_id=run_id, label=label, excluded=True, correction=True, operator=operator)
+        for run_id, label in session.execute(excluding).all()
+    )
+
+
 def _arrays(lab: Lab) -> dict[int, Array]:
     with lab.store.read() as session:
         return {array.id: array for array in session.scalars(select(Array).order_by(Array.id))}
@@ -151,7 +167,7 @@ def _row(run: ImportedRun, purpose: str | None, operator: str) -> dict[str, Any]
             f"{len(run.sensors)} sensors. Check --columns, --layout or --features-per-sensor.",
         )
     if run.recording is not None:
-        measurements = runs.measurements(run.recording)
+        measurements = runs.measurements(run.recording) | {"digest": runs.digest(run.recording.readings)}
     else:
         values = np.asarray(run.features)
         absent = ~(np.abs(values) <= LARGEST)

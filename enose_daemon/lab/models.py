@@ -25,6 +25,7 @@ class ModelFile(BaseModel):
 
     format: Literal["enose-model"]
     version: int
+    board: str | None
     sensors: Annotated[list[Sensor], Field(min_length=1, max_length=MAX_SENSORS)]
     reference: str | None
     exposure_s: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
@@ -89,6 +90,7 @@ def export(lab: Lab, model_id: int) -> bytes:
     file = ModelFile.model_construct(
         format="enose-model",
         version=FILE_VERSION,
+        board=version.model.array.board,
         sensors=list(version.model.array.sensors),
         reference=version.model.reference,
         exposure_s=version.model.exposure,
@@ -112,12 +114,12 @@ def adopt(lab: Lab, content: bytes, operator: str) -> ModelView:
         raise _damaged("its sensors or classes do not match its state")
     with lab.lock:
         with lab.store.write() as session:
-            array = arrays.described_as(lab, session, tuple(file.sensors), classifier.features_per_sensor)
+            array = arrays.described_as(lab, session, tuple(file.sensors), classifier.features_per_sensor, file.board)
         version = lab.install(
             classifier,
             None,
             kind="import",
-            array_id=array.id,
+            array=array,
             method=classifier.method,
             reference=file.reference,
             exposure=file.exposure_s,

@@ -39,5 +39,5 @@ class Pace:
         """The model in force, if it may end this run's test phase."""
         version = self._lab.version
         if version and self._run.purpose == "sample" and version.model.array_id == self._run.array_id:
-            return version if version.model.calibrated_at else None
+            return None if self._lab.flaw() else version
         return None

@@ -11,6 +11,7 @@ from enose_daemon.store.tables import Model, Run
 MOST_FAULTY = 0.5
 # A test phase under this share of the training runs' gives other features than theirs.
 FULL_EXPOSURE = 0.9
+TOO_SHORT = "The test phase is shorter than the training runs'. Lengthen it, or train again."
 FAILED = ("dead", "rail")
 
 Matrix = np.ma.MaskedArray[tuple[int, ...], np.dtype[np.float64]]

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import func, select
 
+from enose_daemon.drift import DriftError
 from enose_daemon.lab import history
 from enose_daemon.lab.context import Lab
 from enose_daemon.store.tables import Label, Lesson, Model, Run
@@ -43,18 +44,24 @@ def _attempt(lab: Lab) -> bool:
         with lab.store.read() as session:
             wrong = history.mistaught(session, version.model)
         if not wrong:
+            lab.unmended = (0, "")
             return True
         lab.rebuilding = True
-    classifier = history.replay(lab.store, version.model, revision)
+    try:
+        classifier = history.replay(lab.store, version.model, revision)
+    except DriftError as error:
+        lab.unmended = (version.model.id, str(error))
+        return True
     with lab.lock:
         if lab.version is not version or _newest_correction(lab) != mark:
             return False
         for step in history.lessons(lab.store, version.model.id, revision + 1, version.revision, corrected=True):
             history.teach(classifier, step)
-        reference = version.model.reference if version.model.reference in list(classifier.classes_) else None
+        classes = classifier.classes_.tolist()
+        reference = version.model.reference if version.model.reference in classes else None
         lessons = [("forget" if run.excluded else "correct", run) for run in wrong]
         lab.rebuilding = False
-        period = _period(lab, version.model)
+        period = _period(lab, version.model, classes)
         kept: dict[str, Any] = {
             "reference": reference,
             "calibrated_at": period.calibrated_at,
@@ -65,10 +72,10 @@ def _attempt(lab: Lab) -> bool:
     return True
 
 
-def _period(lab: Lab, model: Model) -> Model:
-    """The step that began the present period. A calibration whose runs are all excluded began none."""
+def _period(lab: Lab, model: Model, classes: list[str]) -> Model:
+    """The step that began the present period. A calibration whose runs are all excluded, or of no class, began none."""
     with lab.store.read() as session:
-        used = select(Lesson.id).join(Run).where(Lesson.kind == "calibrate", ~Run.excluded)
+        used = select(Lesson.id).join(Run).where(Lesson.kind == "calibrate", ~Run.excluded, Run.label.in_(classes))
         return next(
             step
             for step, _ in reversed(history.ancestry(session, model))

@@ -32,13 +32,12 @@ def recording(session: Session, run: Run) -> Recording | None:
 
 def measurements(curves: Recording) -> dict[str, object]:
     """The columns of a run that come from its curves."""
-    features, measured = extract(curves), curves.cut(np.inf)
+    features = extract(curves)
     return {
         "features": features.values,
         "baseline": features.baseline,
         "flags": features.flags,
         "exposure": curves.during(Phase.TEST).duration,
-        "digest": digest(measured.readings if len(measured) else curves.readings),
     }
 
 

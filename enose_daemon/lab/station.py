@@ -66,6 +66,8 @@ class Station:
             free_bytes=lab.store.free_bytes(),
         )
         status.notices = self._notices(status)
+        if latest and version and quality.is_short(latest, version.model) and not lab.settings.cycle.adaptive:
+            status.notices.append(quality.TOO_SHORT)
         return status
 
     def _drift(self) -> DriftView | None:
@@ -82,8 +84,10 @@ class Station:
         if status.failed_sensors:
             notices.append(f"Dead or at a rail, and left out of answers: {listed(status.failed_sensors)}.")
         if status.model and status.drift:
-            if status.model.calibrated_at is None or (array and array.id != status.model.array_id):
-                notices.append("The model comes from other sensors. Answers are uncertain until you calibrate.")
+            if array and array.id != status.model.array_id:
+                notices.append("The model is for other sensors than the board's. Calibrate it here, or train again.")
+            elif flaw := self.lab.flaw():
+                notices.append(f"{flaw} Until that is done, answers are uncertain.")
             elif status.drift.calibration_due:
                 notices.append(f"Calibration is due. Moved most: {listed(status.drift.sensors, 5) or 'all sensors'}.")
         if self.lab.rebuilding:

@@ -13,7 +13,7 @@ from enose_daemon.lab.asks import Training
 from enose_daemon.lab.context import Lab
 from enose_daemon.lab.errors import Conflict, Invalid, listed
 from enose_daemon.lab.views import ClassCount, ModelDetail, Skipped, TrainingReport, TrainingSet
-from enose_daemon.store.tables import Array, Run, now
+from enose_daemon.store.tables import Array, Model, Run, now
 
 # A run measured with under this share of the usual test phase would blur its class.
 SHORTEST = 0.5
@@ -36,6 +36,13 @@ def train(lab: Lab, ask: Training) -> ModelDetail:
     runs, skipped = _choose(candidates, array)
     labels = [str(run.label) for run in runs]
     classes = sorted(set(labels))
+    elsewhere = {run.label for run in candidates if run.array_id != array.id}.difference(classes)
+    if ask.array_id is None and lab.version and (lost := sorted(elsewhere.intersection(lab.version.classes), key=str)):
+        raise Conflict(
+            "classes-lost",
+            f"This would forget {listed(lost)}: their training runs are from other sensors than array {array.id}. "
+            f"Measure them again, or keep the model and calibrate it. To insist, give array_id {array.id} (--array).",
+        )
     if len(classes) < 2:
         raise Conflict(
             "too-few-classes",
@@ -56,11 +63,11 @@ def train(lab: Lab, ask: Training) -> ModelDetail:
         None,
         [("fit", run) for run in runs],
         kind="training",
-        array_id=array.id,
+        array=array,
         method=method,
         reference=ask.reference or (kept if kept in classes else None),
         exposure=float(np.quantile(exposures, 0.1)) if exposures else None,
-        calibrated_at=now(),
+        calibrated_at=None if _outdated(lab, array, runs) else runs[-1].measured_at or now(),
         newest_run=runs[-1].id,
         report=_report(classes, labels, answers.tolist(), skipped).model_dump(),
         operator=ask.operator,
@@ -77,6 +84,13 @@ def _candidate() -> ColumnElement[bool]:
 def _default_array(lab: Lab, session: Session) -> int | None:
     newest = select(Run.array_id).where(_candidate()).order_by(Run.id.desc()).limit(1)
     return (lab.array and session.scalar(newest.where(Run.array_id == lab.array.id))) or session.scalar(newest)
+
+
+def _outdated(lab: Lab, array: Array, runs: Sequence[Run]) -> bool:
+    """Whether a class was last measured before a calibration: the sensors had moved since, and still have."""
+    calibrated = select(func.max(Model.newest_run)).where(Model.kind == "calibration", Model.array_id == array.id)
+    with lab.store.read() as session:
+        return min({run.label: run.id for run in runs}.values()) < (session.scalar(calibrated) or 0)
 
 
 def _choose(candidates: Sequence[Run], array: Array) -> tuple[list[Run], list[Skipped]]:

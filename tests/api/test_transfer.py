@@ -87,3 +87,11 @@ def test_tables_hold_every_run_and_answer_and_no_formula(trained):
     assert (len(runs), runs[0]["note"], runs[0]["group"]) == (64, "'=HYPERLINK(1)", "'@x")
     assert [float(features[-1][name]) for name in run["sensors"]] == run["features"]
     assert [(row["run_id"], row["label"], row["model_id"]) for row in predictions] == [("64", "beer", "1")]
+
+
+def test_an_import_with_a_wrong_option_can_be_redone(boardless):
+    upload(boardless, TABLE, purpose="sample")
+    assert upload(boardless, TABLE, replace=True)["added"] == 3
+    assert [run["excluded"] for run in boardless.client.runs()] == [False] * 3 + [True] * 3
+    assert boardless.client.train()["run_ids"] == [4, 5, 6]
+    assert upload(boardless, TABLE)["added"] == 0

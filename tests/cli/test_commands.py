@@ -121,3 +121,10 @@ def test_the_light_commands_load_no_heavy_library(trained):
     )
     assert b"connected" in done.stdout
     assert not {b"numpy", b"pydantic", b"fastapi", b"sqlalchemy"} & set(done.stdout.split())
+
+
+def test_a_configured_folder_is_never_mistaken_for_the_daemon_on_its_port(boardless, tmp_path):
+    (config := tmp_path / "b.toml").write_text(f"data = 'other'\nhttp_port = {boardless.url.rpartition(':')[2]}\n")
+    (table := tmp_path / "table.csv").write_text("label,a,b\nx,1,2\ny,3,4\n")
+    assert main(["import", str(table), "--config", str(config)]) == 0
+    assert (boardless.get("/runs")["items"], (tmp_path / "other" / "enose.db").exists()) == ([], True)

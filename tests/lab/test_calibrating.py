@@ -124,3 +124,15 @@ def test_each_method_trains_calibrates_and_survives_a_restart(trained_folder, me
         assert (before["label"], served.get("/status")["model"]["method"]) == ("liquor", method)
     with bench(trained_folder) as served:
         assert served.client.predict_features(features)["candidates"] == before["candidates"]
+
+
+def test_training_again_on_runs_from_before_a_calibration_needs_calibrating_again(trained):
+    trained.simulator.source.age(3)
+    run_ids = references(trained)
+    trained.client.calibrate()
+    assert trained.client.train()["calibrated_at"] is None
+    trained.measure("beer")
+    answer = trained.client.predict()
+    assert (answer["status"], answer["calibration_due"]) == ("uncertain", True)
+    refused(trained, 422, "unknown-label", "POST", "/calibrate", json={"label": "cola"})
+    assert trained.client.calibrate()["run_ids"] == run_ids

@@ -76,6 +76,8 @@ def test_the_operator_can_vouch_for_a_board_of_another_make(trained):
     names = tuple(replace(sensor, name=f"ch{index}") for index, sensor in enumerate(source.board.sensors))
     source.board = replace(source.board, model="RENAMED", sensors=names)
     assert swap(trained, source)["origin"] == [None] * 32
+    trained.client.correct(1, excluded=True)
+    assert trained.get("/array")["origin"] == [None] * 32
     assert trained.client.call("POST", "/array", {"like_for_like": True})["origin"] == list(range(32))
     calibrate(trained)
     assert right(answers(trained)) >= 0.9
@@ -83,8 +85,35 @@ def test_the_operator_can_vouch_for_a_board_of_another_make(trained):
 
 def test_the_old_board_gets_its_own_model_back(trained):
     swap(trained, Synthetic(seed=5, sensors=24))
-    assert not swap(trained, Synthetic())["awaiting_calibration"]
-    assert trained.get("/status")["model"]["model_id"] == 1
+    calibrated = calibrate(trained)["model_id"]
+    for source, model_id in ((Synthetic(), 1), (Synthetic(seed=5, sensors=24), calibrated)):
+        assert not swap(trained, source)["awaiting_calibration"]
+        assert trained.get("/status")["model"]["model_id"] == model_id
+
+
+def test_a_method_that_cannot_follow_a_new_board_leaves_it_free_to_train(trained):
+    trained.client.train(TEA, method="odcm")
+    swap(trained, Synthetic(sensors=24, model="OTHER"))
+    trained.measure("beer")
+    refused(trained, 409, "other-array", "GET", "/predict")
+    assert trained.train(repeats=1)["array_id"] == 2
+
+
+def test_training_after_a_replacement_does_not_silently_forget_classes(trained):
+    trained.client.call("POST", "/array", {"replaced": ["TGS800"]})
+    trained.measure("beer", "training"), trained.measure("wine", "training")
+    assert "liquor" in refused(trained, 409, "classes-lost", "POST", "/train")
+    assert trained.client.train(array_id=2)["classes"] == ["beer", "wine"]
+
+
+def test_an_imported_model_pairs_no_sensor_with_another_makes_namesakes(trained, tmp_path):
+    source = Synthetic()
+    source.board = replace(source.board, model="NAMESAKES")
+    (tmp_path / "other").mkdir()
+    with bench(tmp_path / "other", source) as other:
+        other.http.post("/models/import", content=trained.http.get("/models/1/file").content).raise_for_status()
+        other.measure("beer")
+        assert other.get("/array")["origin"] == [None] * 32
 
 
 def test_a_model_of_the_old_board_is_never_applied_to_the_new_channels(trained):

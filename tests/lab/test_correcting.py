@@ -130,3 +130,15 @@ def test_questions_come_most_valuable_first_and_within_their_budget(trained_fold
             served.client.call("POST", f"/questions/{run_id}", {"label": smells[run_id]})
             assert served.get("/questions")["budget_left"] == left
         assert served.get("/questions")["items"] == []
+
+
+def test_a_model_that_cannot_be_rebuilt_says_so_and_vouches_for_nothing(untrained):
+    untrained.train(["beer", "wine"], repeats=1, reference="beer")
+    untrained.train(["liquor"], repeats=1, reference="beer")
+    for run in list(untrained.client.runs(label="wine")):
+        untrained.client.correct(run["id"], excluded=True)
+    untrained.client.call("POST", "/models/1/activate")
+    state(untrained)
+    assert "trained again" in untrained.get("/status")["notices"][0]
+    untrained.measure("wine")
+    assert untrained.client.predict()["status"] == "uncertain"

@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 from support.daemon import TEA, bench
 from support.labs import hold, refused, release
 from support.rig import wait_until
 
 from benchmarks import instrument_time
+from enose_daemon.files import ImportedRun
+from enose_daemon.lab import exchange
 
 ADAPTIVE = {"speed": 200, "cycle": {"adaptive": True}}
 
@@ -50,6 +53,10 @@ def test_runs_of_a_shortened_test_phase_neither_train_nor_calibrate(trained_fold
     with bench(trained_folder, cycle={"test_s": 30}) as served:
         served.measure(TEA, "reference")
         assert "shorter" in refused(served, 409, "no-reference-runs", "POST", "/calibrate")
+        served.client.calibrate(collect=4)
+        served.client.wait_until_free()
+        collection = served.get("/status")["collection"]
+        assert (collection["state"], len(collection["run_ids"])) == ("failed", 1)
         served.measure(TEA, "training")
         model = served.client.train(TEA)
         assert (len(model["run_ids"]), model["report"]["skipped"][0]["runs"]) == (63, 1)
@@ -67,3 +74,15 @@ def test_a_simulated_adaptive_cycle_takes_half_the_time_and_leaves_the_sensors_c
     assert figures["minutes a cycle"] <= 8
     assert figures["worst carry-over %"] < 2
     assert figures["reference runs"] <= 4
+
+
+def test_a_class_without_curves_means_no_early_answers(trained_folder):
+    with bench(trained_folder, cycle={"test_s": 60}) as served:
+        run = served.client.run(1)
+        table = ImportedRun(
+            "cider", served.station.lab.array.sensors, features=np.array(run["features"]) / 2, label="cider"
+        )
+        exchange.store(served.station.lab, [table])
+        served.client.train(TEA)
+        served.measure("beer")
+        assert served.client.predict()["status"] == "uncertain"

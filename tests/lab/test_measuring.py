@@ -99,3 +99,8 @@ def test_runs_are_paged_and_searched(trained):
     assert [run["id"] for run in trained.client.runs(search="0% SURE")] == [5]
     assert [run["id"] for run in trained.client.runs(search="%")] == [5]
     assert len(list(trained.client.runs(label="beer", purpose="training"))) == 9
+
+
+def test_an_empty_label_is_no_label(untrained):
+    run = untrained.client.start("sample", "", group="")
+    assert (run["label"], run["group"]) == (None, None)

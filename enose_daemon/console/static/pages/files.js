@@ -1,6 +1,6 @@
 // Files: importing recordings after a preview, and taking the lab's data out.
 import setup from "../setup.js";
-import { button, field, form, offer, submit, textInput } from "../base/controls.js";
+import { button, field, form, offer, submit, textInput, tick } from "../base/controls.js";
 import { upload } from "../base/daemon.js";
 import { card, fill, h } from "../base/dom.js";
 import { downloadLink } from "../base/saving.js";
@@ -36,6 +36,10 @@ function importCard() {
       "div.tiles.wide",
       field("Store as", purpose, "by default training if it has a label, else sample"),
       setup.readOptions.map(optionField),
+    ),
+    tick(
+      "Redo an earlier import: exclude what it stored of these runs",
+      h("input", { type: "checkbox", name: "replace", value: "true" }),
     ),
   );
   const again = h("div.row", { hidden: true }, submit("Preview again"));
