@@ -8,23 +8,23 @@ from typing import Self
 import numpy as np
 
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
-from enose_daemon.drift.space import class_means
+from enose_daemon.drift.space import FURTHEST, class_means
 
 # Added to every feature's variance, as a share of its variance in training.
-RIDGE = 0.0005
-# With few training runs, each feature's own variance is raised by this times (features / runs)²,
-SHRINKAGE = 0.005
+RIDGE = 0.0003
+# With few training runs, each feature's own variance is raised by this times (features / runs)⁴, up to a limit,
+SHRINKAGE, MOST_SHRINKAGE = 0.04, 0.05
 # and with next to none, this share of the variance between classes stands in for the scatter.
 UNSEEN_SCATTER = 0.1
 # The scatter known so far counts as this many labelled runs.
 SCATTER_RUNS = 200.0
 # How far a class is expected to move in a period, as variances in units of the scatter:
 # with all the others, with those that smell alike, and alone.
-SHARED, ALIKE, OWN = 0.3, 0.05, 0.12
+SHARED, ALIKE, OWN = 0.3, 0.05, 0.09
 # The weight, beside the scatter, of the directions in which classes have moved.
-DISCOUNT = 0.012
-# Compressed features stay under 10³ and gains under 10¹⁰, so nothing that was really learned is larger.
-LARGEST = 1e30
+DISCOUNT = 0.025
+# Coordinates are bounded, so no mean or covariance that was really learned is larger than these.
+LARGEST_MEAN, LARGEST = 1e4, 1e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,27 +43,27 @@ class Belief:
         freedom = measured.sum(axis=0) - seen.sum(axis=0)
         residuals /= np.sqrt(np.maximum(freedom, 1))
         within = residuals.T @ residuals
-        shrinkage = np.minimum(SHRINKAGE * (len(within) / (1 + freedom)) ** 2, 1)
+        shrinkage = np.minimum(SHRINKAGE * (len(within) / (1 + freedom)) ** 4, MOST_SHRINKAGE)
         within += np.diag(shrinkage * within.diagonal() + UNSEEN_SCATTER / (1 + freedom) ** 2)
         # A class that saturates a sensor has no mean there. It gets the one that its other sensors suggest.
         doubt = 1 - seen.mean(axis=0)
-        means, _ = cls(means, within, np.diag(doubt)).fill(np.where(seen, means, np.nan), np.ones(len(means)))
+        means, _ = cls(means, within, np.diag(doubt)).fill(np.where(seen, means, np.nan))
         return cls(means, within, np.diag(doubt**2))
 
     @cached_property
     def covariance(self) -> Floats:
-        covariance = self.within + self.memory
+        covariance: Floats = self.within + self.memory
         covariance.ravel()[:: len(covariance) + 1] += RIDGE
         return covariance
 
     @cached_property
     def precision(self) -> Floats:
-        return np.linalg.inv(self.covariance)
+        return np.asarray(np.linalg.inv(self.covariance), dtype=np.float64)
 
     def kinship(self, shared: float, alike: float, own: float) -> Floats:
         """The covariance between the classes' moves. A change of gain moves them in proportion to their means."""
         centred = self.means - self.means.sum(axis=0) / len(self.means)
-        kinship = centred @ centred.T
+        kinship: Floats = centred @ centred.T
         kinship *= alike * len(kinship) / (kinship.trace() + RIDGE)
         kinship.ravel()[:: len(kinship) + 1] += own
         return kinship + shared
@@ -79,8 +79,8 @@ class Belief:
         within = (SCATTER_RUNS * self.within + scatter) / (SCATTER_RUNS + each.sum())
         return Belief(self.means + kinship @ evidence, within, self.memory + (discount * DISCOUNT * moved.T) @ evidence)
 
-    def fill(self, z: Floats, weights: Floats) -> tuple[Floats, Floats | float]:
-        """The runs with each gap at its expected value, whatever the class, and the scatter that this hides."""
+    def fill(self, z: Floats, weights: Floats | None = None) -> tuple[Floats, Floats | float]:
+        """The runs with each gap at its expected value, whatever the class, and the scatter so hidden."""
         if not np.isnan(z).any():
             return z, 0.0
         centre = self.means.mean(axis=0)
@@ -89,11 +89,13 @@ class Belief:
         for runs, seen in patterns(z):
             slopes = np.linalg.solve(total[np.ix_(seen, seen)], total[np.ix_(seen, ~seen)])
             filled[np.ix_(runs, ~seen)] = centre[~seen] + (z[runs] - centre)[:, seen] @ slopes
+            if weights is None:
+                continue
             unexplained = total[np.ix_(~seen, ~seen)] - total[np.ix_(~seen, seen)] @ slopes
             # Never more than the scatter already known, or a sensor that stays dead would grow it without end.
             scale = np.sqrt(np.minimum(self.within.diagonal()[~seen].clip(0) / unexplained.diagonal(), 1))
             hidden[np.ix_(~seen, ~seen)] += weights[runs].sum() * unexplained * np.outer(scale, scale)
-        return filled, hidden
+        return filled.clip(-FURTHEST, FURTHEST), hidden
 
     def distances(self, z: Floats) -> Floats:
         """Squared Mahalanobis distances from each run to each class, over the features that the run has."""
@@ -105,18 +107,20 @@ class Belief:
         return distances
 
     def precision_of(self, seen: Bools) -> Floats:
-        return self.precision if seen.all() else np.linalg.inv(self.covariance[np.ix_(seen, seen)])
+        return self.precision if seen.all() else self.select(np.flatnonzero(seen)).precision
 
     def select(self, features: Ints) -> "Belief":
-        block = np.ix_(features, features)
-        return Belief(self.means[:, features].copy(), self.within[block], self.memory[block])
+        """A feature of -1 is a new one, and is all zeros."""
+        block, kept = np.ix_(features, features), features >= 0
+        both = np.outer(kept, kept)
+        return Belief(self.means.take(features, axis=1) * kept, self.within[block] * both, self.memory[block] * both)
 
     def state(self, name: str) -> State:
         return {f"{name}.{part}": getattr(self, part) for part in ("means", "within", "memory")}
 
     @classmethod
     def restore(cls, saved: Saved, name: str, features: int) -> Self:
-        means = saved.within(f"{name}.means", -LARGEST, LARGEST, saved.classes, features)
+        means = saved.within(f"{name}.means", -LARGEST_MEAN, LARGEST_MEAN, saved.classes, features)
         parts = [saved.within(f"{name}.{part}", -LARGEST, LARGEST, features, features) for part in ("within", "memory")]
         for part in parts:
             if np.abs(part - part.T).max() > RIDGE / features or np.linalg.eigvalsh(part)[0] < -RIDGE / 4:
@@ -140,8 +144,3 @@ def patterns(z: Floats) -> Iterator[tuple[Ints, Bools]]:
         alike.setdefault(row.tobytes(), []).append(run)
     for runs in alike.values():
         yield np.array(runs), measured[runs[0]]
-
-
-def softmax(scores: Floats) -> Floats:
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

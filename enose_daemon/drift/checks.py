@@ -18,7 +18,7 @@ MAX_VALUE = 1e100
 def runs(x: ArrayLike, features: int | None = None) -> Floats:
     """A row for each run, with NaN for masked entries."""
     try:
-        given = np.ma.stack(x) if isinstance(x, list | tuple) and any(map(np.ma.isMaskedArray, x)) else x
+        given: Any = np.ma.stack(x) if isinstance(x, (list, tuple)) and any(map(np.ma.isMaskedArray, x)) else x
         values = np.asarray(given)
         if values.dtype.kind == "c":
             raise TypeError("they are complex")
@@ -29,8 +29,11 @@ def runs(x: ArrayLike, features: int | None = None) -> Floats:
         raise DriftError(f"Features must be a table with a row for each run, and not empty; got shape {values.shape}.")
     if features is not None and values.shape[1] != features:
         raise DriftError(f"The model takes {features} features a run, but got {values.shape[1]}.")
+    # One call settles the usual case, and predicting a single run takes only a dozen.
+    if type(given) is np.ndarray and np.vdot(values, values) <= MAX_VALUE**2:
+        return values
     sound = np.abs(values) <= MAX_VALUE
-    if type(given) is not np.ndarray and np.ma.is_masked(given):
+    if np.ma.is_masked(given):
         masked = np.ma.getmaskarray(given)
         values, sound = np.where(masked, np.nan, values), sound | masked
     if not sound.all():

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from enose_daemon.drift import checks, model_file
-from enose_daemon.drift.answers import Answer, Drift, Verdict
+from enose_daemon.drift.answers import CONFIDENT, Answer, Drift, Verdict
 from enose_daemon.drift.method import Bools, DriftError, Floats, Ints, Method, Saved, damaged
 from enose_daemon.drift.published import METHODS
 from enose_daemon.drift.tracking import Tracking
 
 DEFAULT_METHOD = "tracking"
 METHOD_NAMES = (DEFAULT_METHOD, *METHODS)
-CONFIDENT = 0.8
 WORTH_ASKING = 0.5
 
 
@@ -29,6 +28,9 @@ class DriftClassifier:
     do not have: "unknown", the guard on calibration and the drift measure.
     """
 
+    features_per_sensor: int
+    method: str
+    settings: dict[str, Any]
     classes_: NDArray[Any]
     n_features_: int
     _tracking: Tracking
@@ -125,7 +127,7 @@ class DriftClassifier:
 
     def check_calibration(self, x: ArrayLike, label: Any) -> Verdict:
         """Whether these can be runs of `label` on drifted sensors."""
-        return self._tracking.check_calibration(self._runs(x), self._number(label))
+        return self._tracking.check_calibration(self._runs(x), self._number(label), list(map(str, self._numbers)))
 
     def enough_references(self, x: ArrayLike, label: Any) -> bool:
         """Whether one more reference run would add little to these."""

@@ -1,66 +1,69 @@
 """The linear classifier that a belief gives, and how far from a class its runs may lie."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from enose_daemon.drift.belief import Belief, softmax
-from enose_daemon.drift.method import Bools, Floats
+from enose_daemon.drift.belief import Belief, patterns
+from enose_daemon.drift.leeway import normal_reach
+from enose_daemon.drift.method import Floats, Ints
 from enose_daemon.drift.space import Space, response
 
-# A class's reach is the squared distance that holds this share of its runs.
-HELD = 0.9
-# Real scatter has heavier tails than the normal, and the means are uncertain. Log odds are divided by this.
-TEMPERATURE = 2.0
-TP = 0.5
+# A class's odds fall as this power of (softness + squared distance): Student's t, since real scatter has long tails.
+TAIL = 2.6
+# The softness, in squared distance: this much always, and this much for each unit that classes have wandered.
+SOFTNESS, WANDER_SOFTNESS = 3.0, 1.7
 
 
 @dataclass(frozen=True, eq=False)
 class Discriminant:
-    """`reach` has a value for each class, as a multiple of the reach of normal scatter."""
+    """The nearest class wins, after the projection P_T.
+
+    `reach` is how far each class's runs may lie, and `wander` how far classes have moved on their own (see Leeway):
+    classes closer together than that are easily mistaken.
+    """
 
     space: Space
     belief: Belief
     reach: Floats
-
-    @cached_property
-    def temperature(self) -> float:
-        return float(TEMPERATURE * self.reach.min() ** TP)
+    wander: float
 
     @cached_property
     def projection(self) -> tuple[Floats, Floats]:
-        """P_T = Σ⁻¹Mᵀ and its bias, with the standardisation and the temperature folded in."""
+        """P_T = Σ⁻¹Mᵀ(MΣ⁻¹Mᵀ)^(−½) for centred means M, and the classes after it. Both take compressed features."""
         means = self.belief.means
-        p_t = self.belief.precision @ means.T / self.temperature
-        folded = p_t * self.space.gain[:, None]
-        return folded, -0.5 * (means.T * p_t).sum(axis=0) - self.space.centre @ folded
+        centred = means - means.sum(axis=0) / len(means)
+        p_t = self.belief.precision @ centred.T
+        values, axes = np.linalg.eigh(centred @ p_t)
+        p_t = p_t @ (axes / np.sqrt(np.abs(values) + (1e-12 * values[-1] + 1e-30)))
+        return p_t * self.space.gain[:, None], (means + self.space.centre * self.space.gain) @ p_t
+
+    def gaps(self, x: Floats) -> Floats:
+        """Squared distances from each run to each class along P_T, over the features that the run has."""
+        p_t, classes = self.projection
+        apart = np.arcsinh(response(x, self.space.relative) / self.space.knee).dot(p_t)[:, None] - classes
+        gaps: Floats = np.vecdot(apart, apart)
+        # The quickest test for a NaN anywhere.
+        if math.isnan(np.vdot(x, x)):
+            for runs, seen in patterns(x):
+                gaps[runs] = self.select(np.flatnonzero(seen)).gaps(x[runs][:, seen])
+        return gaps
+
+    @cached_property
+    def softness(self) -> float:
+        return SOFTNESS + WANDER_SOFTNESS * self.wander
 
     def probabilities(self, x: Floats) -> Floats:
-        p_t, bias = self.projection
-        scores = np.arcsinh(response(x, self.space.relative) / self.space.knee).dot(p_t) + bias
-        gaps = np.isnan(scores[:, 0])
-        if gaps.any():
-            scores[gaps] = self.belief.distances(self.space(x[gaps])) / (-2 * self.temperature)
-        return softmax(scores)
+        odds = (self.gaps(x) + self.softness) ** -TAIL
+        odds /= np.add.reduce(odds, axis=1, keepdims=True)
+        return odds
+
+    def select(self, features: Ints) -> "Discriminant":
+        """A feature of -1 is a new one, which plays no part."""
+        return replace(self, space=self.space.select(features), belief=self.belief.select(features))
 
     def strangeness(self, z: Floats) -> Floats:
         """Each run's squared distance from each class, over that class's reach."""
-        return self.belief.distances(z) / normal_reach(self.measured(z).sum(axis=1))[:, None] / self.reach
-
-    def measured(self, z: Floats) -> Bools:
-        return ~np.isnan(z) & self.space.used
-
-
-def normal_reach(features: Floats) -> Floats:
-    """Close to the 0.9 quantile of χ²."""
-    return np.asarray(features + 1.3 * np.sqrt(2 * features) + 0.1)
-
-
-def reach(distances: Floats, shares: Floats, features: Floats) -> float:
-    """From runs that the scatter was itself estimated from, each with its share in that estimate.
-
-    Sherman and Morrison's formula gives the distance that a run would have had if it had been left out.
-    """
-    left_out = distances / np.maximum(1 - shares * distances, 0.01)
-    return max(float(np.quantile(left_out / normal_reach(features), HELD)), 1.0)
+        return self.belief.distances(z) / normal_reach(self.space.measured(z).sum(axis=1))[:, None] / self.reach

@@ -15,21 +15,19 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from enose_daemon.drift.belief import Belief
+from enose_daemon.drift.belief import SCATTER_RUNS, Belief
 from enose_daemon.drift.clusters import ward
 from enose_daemon.drift.method import Bools, Floats, Ints
 
-CLUSTERS = 24
+CLUSTERS = 28
 # With more classes than this there are too many labellings to try, and too few runs of each class to judge them.
 MAX_CLASSES = 20
 # Variances, in units of the scatter, of a move: shared by all classes, by those alike, a class's own, a cluster's own.
-SHARED, ALIKE, OWN, CLUSTER = 0.5, 0.2, 1.5, 0.05
+SHARED, ALIKE, OWN, CLUSTER = 0.7, 0.2, 1.8, 0.05
 # Of a single run.
 RUN = 0.5
 # κ and λ above.
 VOLUME, NEARNESS = 5.0, 10.0
-SCATTER_RUNS = 200.0
-BETA = 1.0
 
 
 class Labellings:
@@ -61,11 +59,11 @@ class Labellings:
         counts = (y @ self._weights).reshape(len(whole), -1, 1) * np.eye(len(self._classes))
         volume = np.linalg.slogdet(self._between + gaps @ gaps.transpose(0, 2, 1))[1]
         near = self.nearness[np.arange(labellings.shape[1]), labellings].mean(axis=1)
-        return np.asarray(volume - BETA * np.linalg.slogdet(self._kinship + counts)[1] + NEARNESS * near)
+        return np.asarray(volume - np.linalg.slogdet(self._kinship + counts)[1] + NEARNESS * near)
 
     def improve(self, labelling: Ints, branches: Bools) -> tuple[float, Ints]:
         """Moves a branch to another class, or merges or exchanges two classes, for as long as that helps."""
-        cost = self.cost(labelling[None])[0]
+        cost = float(self.cost(labelling[None])[0])
         for _ in range(2 * CLUSTERS):
             moved = np.where(branches[:, None], self._classes[:, None], labelling).reshape(-1, len(labelling))
             trials = np.vstack([moved, _renamings(len(self._classes))[:, labelling]])
@@ -76,21 +74,15 @@ class Labellings:
             cost, labelling = costs.min(), trials[costs.argmin()]
         return cost, labelling
 
-    def margins(self, labelling: Ints) -> Floats:
-        """For each class, the least that it would cost to call its clusters something else."""
-        trials = _renamings(len(self._classes))[:, labelling]
-        extra = self.cost(trials) - self.cost(labelling[None])
-        changed = (trials != labelling) @ (labelling[:, None] == self._classes)
-        return np.where(changed.any(axis=0), np.where(changed, extra[:, None], np.inf).min(axis=0), 0)
 
-
-def match(prior: Belief, now: Belief, expected: Belief, z: Floats, labels: Ints) -> tuple[Ints, Floats]:
-    """A class for each run whose label is -1, and how clearly each class was matched.
+def match(prior: Belief, now: Belief, expected: Belief, z: Floats, labels: Ints) -> Ints:
+    """A class for each run whose label is -1.
 
     `prior` is the belief before the period, `now` the latest, and `expected` the one from labelled runs alone.
     """
     free = labels < 0
-    metric = Belief(now.means, now.within, 0 * now.memory) if CM else now
+    # The directions of drift are left in: they are what tells a class's new cluster from its neighbours.
+    metric = Belief(now.means, now.within, np.zeros_like(now.memory))
     clusters, branches = ward(z[free] @ np.linalg.cholesky(metric.precision), CLUSTERS)
     fixed = np.unique(labels[~free])
     members = np.vstack([fixed[:, None] == labels, np.zeros((len(clusters), len(z)), dtype=bool)])
@@ -99,10 +91,7 @@ def match(prior: Belief, now: Belief, expected: Belief, z: Floats, labels: Ints)
     latest = now.distances(clusters @ z[free] / clusters.sum(axis=1)[:, None]).argmin(axis=1)
     starts = np.unique([latest, labellings.nearness.argmin(axis=1)], axis=0)
     _, best = min((labellings.improve(start, branches) for start in starts), key=lambda found: found[0])
-    return best[clusters.argmax(axis=0)], labellings.margins(best)
-
-
-CM = 1
+    return np.asarray(best[clusters.argmax(axis=0)])
 
 
 @cache

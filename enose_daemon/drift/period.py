@@ -1,5 +1,6 @@
 """The runs since the last calibration, the classes that they are taken for, and the belief that follows."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -7,20 +8,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from enose_daemon.drift import matching
-from enose_daemon.drift.belief import LARGEST, Belief, softmax
-from enose_daemon.drift.method import Floats, Ints, Saved, State, damaged
+from enose_daemon.drift.belief import Belief
+from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
+from enose_daemon.drift.space import FURTHEST
 
-# What a run counts for when its class is only a guess, and when the operator gave it.
-UNLABELLED, LABELLED = 0.25, 1.0
-# Guesses are softened by dividing their log odds by this.
-SOFTEN = 2.0
-# The share of the memory of drift that passes to the next period.
-REMEMBERED = 0.6
+# What a run counts for when its class is only a guess.
+UNLABELLED = 0.5
+# The shares that pass to the next period: of the older memory of drift, and of this period's moves.
+REMEMBERED, PASSED_ON = 0.7, 0.1
 # The classes are guessed afresh whenever the unlabelled runs have grown by this factor, so a run costs little.
-GROWTH = 1.4
-# At this many runs, the older half is absorbed into the prior and dropped.
-MAX_RUNS = 320
-EM = 1
+GROWTH = 1.2
+# At this many runs, some are dropped to leave this many.
+MAX_RUNS, KEPT_RUNS = 320, 256
 
 
 class Parts(NamedTuple):
@@ -49,14 +48,23 @@ class Period:
         return cls(parts, prior, np.empty((0, features)), np.empty(0, dtype=np.intp), np.empty((0, classes)))
 
     @classmethod
-    def calibrated(cls, parts: Parts, before: Belief, z: Floats, label: int) -> "Period":
-        weights = np.zeros((len(z), len(before.means)))
-        weights[:, label] = LABELLED
-        return cls(parts, _faded(before), z, np.full(len(z), label), weights).bounded()
+    def calibrated(cls, parts: Parts, prior: Belief, z: Floats, label: int) -> "Period":
+        weights = np.zeros((len(z), len(prior.means)))
+        weights[:, label] = 1
+        return cls(parts, prior, z, np.full(len(z), label), weights).bounded()
+
+    def legacy(self, now: Belief) -> Belief:
+        """The next period's prior. This period's moves rest on guesses, so little of them is remembered."""
+        return Belief(now.means, now.within, (REMEMBERED - PASSED_ON) * self.prior.memory + PASSED_ON * now.memory)
 
     @cached_property
     def belief(self) -> Belief:
         return self._after(self.weights) if len(self.weights) else self.prior
+
+    @property
+    def labelled(self) -> Bools:
+        """The classes that have a labelled run."""
+        return np.bincount(self.labels + 1, minlength=len(self.prior.means) + 1)[1:] > 0
 
     @property
     def room(self) -> int:
@@ -67,31 +75,42 @@ class Period:
     def extended(self, z: Floats, labels: Ints) -> "Period":
         return replace(self, z=np.vstack([self.z, z]), labels=np.concatenate([self.labels, labels]))
 
-    def fitted(self, latest: Belief) -> tuple["Period", Floats]:
-        """With every run's class guessed afresh, and how clearly each class was matched."""
+    def fitted(self, latest: Belief) -> "Period":
+        """With every run's class guessed afresh."""
         z, free, classes = self.z, self.labels < 0, len(latest.means)
-        weights, margins = LABELLED * (self.labels[:, None] == np.arange(classes)), np.zeros(classes)
+        weights = (self.labels[:, None] == np.arange(classes)).astype(float)
         # A feature that most runs lack would only repeat what the others say.
         common = np.flatnonzero(np.isnan(z).mean(axis=0) <= 0.5)
         if self.parts.matching and free.any() and classes <= matching.MAX_CLASSES and len(common):
-            beliefs = [self.prior, latest, self._after(weights)]
-            if len(common) < z.shape[1]:
-                beliefs = [belief.select(common) for belief in beliefs]
-            filled, _ = beliefs[0].fill(z[:, common], np.zeros(len(z)))
-            matched, margins = matching.match(*beliefs, z=filled, labels=self.labels)
-            weights[free] = UNLABELLED * np.eye(classes)[matched]
-            if not EM:
-                return replace(self, weights=weights), margins
-            latest = self._after(weights)
-        weights[free] = UNLABELLED * softmax(latest.distances(z)[free] / (-2 * SOFTEN))
-        return replace(self, weights=weights), margins
+            prior, now, expected = (belief.select(common) for belief in (self.prior, latest, self._after(weights)))
+            matched = matching.match(prior, now, expected, prior.fill(z[:, common])[0], self.labels)
+        else:
+            matched = latest.distances(z)[free].argmin(axis=1)
+        weights[free] = UNLABELLED * np.eye(classes)[matched]
+        return replace(self, weights=weights)
+
+    def wander(self) -> float | None:
+        """The typical distance that a class has moved, apart from the move that all share. None for a single class."""
+        counts = self.weights.sum(axis=0)
+        seen = counts > 0
+        if seen.sum() < 2:
+            return None
+        z, _ = self.prior.fill(self.z)
+        moves = self.weights.T[seen] @ z / counts[seen, None] - self.prior.means[seen]
+        moves -= moves.mean(axis=0)
+        squared = np.median(np.vecdot(moves @ self.prior.precision, moves)) * len(moves) / (len(moves) - 1)
+        return math.sqrt(max(squared, 0))
 
     def bounded(self) -> "Period":
+        """The commonest classes lose their oldest runs, so that a burst of one class cannot displace the others."""
         if len(self.z) < MAX_RUNS:
             return self
-        old = len(self.z) - MAX_RUNS // 2
-        prior = _faded(self._after(self.weights[:old]))
-        return Period(self.parts, prior, self.z[old:].copy(), self.labels[old:].copy(), self.weights[old:].copy())
+        kinds = 2 * self.weights.argmax(axis=1) + (self.labels < 0)
+        newer = np.empty(len(kinds))
+        for kind in np.unique(kinds):
+            newer[kinds == kind] = np.arange(np.count_nonzero(kinds == kind))[::-1]
+        kept = np.sort(np.argsort(newer, kind="stable")[:KEPT_RUNS])
+        return replace(self, z=self.z[kept], labels=self.labels[kept], weights=self.weights[kept])
 
     def select(self, features: Ints) -> "Period":
         return replace(self, prior=self.prior.select(features), z=self.z.take(features, axis=1))
@@ -102,15 +121,11 @@ class Period:
     @classmethod
     def restore(cls, saved: Saved, parts: Parts, features: int) -> Self:
         z = saved.floats("z", None, features, missing=True)
-        weights = saved.within("weights", 0, LABELLED, None, saved.classes)
-        if not len(weights) <= len(z) < MAX_RUNS or (np.abs(z) > LARGEST**0.5).any():
+        weights = saved.within("weights", 0, 1, None, saved.classes)
+        if not len(weights) <= len(z) < MAX_RUNS or (np.abs(z) > FURTHEST).any():
             raise damaged("its runs are too many or too large")
         labels = saved.ints("labels", len(z), below=saved.classes + 1) - 1
         return cls(parts, Belief.restore(saved, "prior", features), z, labels, weights)
 
     def _after(self, weights: Floats) -> Belief:
         return self.prior.updated(self.z[: len(weights)], weights, self.parts.discounting)
-
-
-def _faded(belief: Belief) -> Belief:
-    return Belief(belief.means, belief.within, REMEMBERED * belief.memory)

@@ -17,6 +17,8 @@ KNEE_RUNS = 1000
 SMALLEST_RATIO = 1e-6
 # Smaller sizes and spreads than these are rounding.
 SMALLEST_KNEE, SMALLEST_SPREAD = 1e-100, 1e-9
+# Coordinates stop at this many standard deviations, so that a wild reading cannot make a covariance singular.
+FURTHEST = 300.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +39,8 @@ class Space:
         relative = bool(measured.min() > -1 and np.mean(measured < 0) > 0.5)
         u = response(x, relative)
         few = np.argsort(y, kind="stable")[:: len(u) // KNEE_RUNS + 1]
-        size = np.ma.median(np.ma.masked_invalid(np.where(u[few] == 0, np.nan, np.abs(u[few]))), axis=0).filled(1)
-        size = np.maximum(size, SMALLEST_KNEE)
+        size = median(np.where(u[few] == 0, np.nan, np.abs(u[few])))
+        size = np.where(size > 0, np.maximum(size, SMALLEST_KNEE), 1)
         fits = np.array([_likelihood(u[few], y[few], share * size) for share in KNEES])
         knee = KNEES[np.argmax(fits >= fits.max() - KNEE_TOLERANCE)] * size
         compressed = np.arcsinh(u / knee)
@@ -51,22 +53,33 @@ class Space:
         return self.gain > 0
 
     def __call__(self, x: Floats) -> Floats:
-        return (np.arcsinh(response(x, self.relative) / self.knee) - self.centre) * self.gain
+        z = (np.arcsinh(response(x, self.relative) / self.knee) - self.centre) * self.gain
+        return np.minimum(np.maximum(z, -FURTHEST), FURTHEST, order="C")
+
+    def measured(self, z: Floats) -> Bools:
+        return ~np.isnan(z) & self.used
 
     def compressed(self, z: Floats) -> Floats:
         """asinh(u / knee) at these coordinates."""
         return z / np.where(self.used, self.gain, 1) + self.centre
 
+    def expanded(self, compressed: Floats) -> Floats:
+        """The response u."""
+        return np.asarray(self.knee * np.sinh(compressed.clip(-200, 200)))
+
     def select(self, features: Ints) -> "Space":
-        return Space(self.relative, self.knee[features], self.centre[features], self.gain[features])
+        return Space(self.relative, self.knee[features], self.centre[features], self.gain[features] * (features >= 0))
 
     def state(self) -> State:
         return vars(self)
 
     @classmethod
     def restore(cls, saved: Saved) -> Self:
-        knee = saved.within("knee", SMALLEST_KNEE / 1e3, 1e200, None)
-        centre, gain = saved.within("centre", -1e3, 1e3, len(knee)), saved.within("gain", 0, 1e10, len(knee))
+        knee = saved.within("knee", SMALLEST_KNEE / 1e3, 1e110, None)
+        centre, gain = (
+            saved.within("centre", -1e6, 1e6, len(knee)),
+            saved.within("gain", 0, 1 / SMALLEST_SPREAD + 1, len(knee)),
+        )
         return cls(bool(saved.bools("relative")), knee, centre, gain)
 
 
@@ -78,6 +91,16 @@ def mean(values: Floats) -> Floats:
     """Each column's mean over the runs that measured it, and 0 if none did."""
     measured = ~np.isnan(values)
     return np.asarray(values.sum(axis=0, where=measured) / np.maximum(measured.sum(axis=0), 1))
+
+
+def median(values: Floats) -> Floats:
+    """Each column's median over the runs that measured it, and 0 if none did."""
+    count, ordered, columns = (~np.isnan(values)).sum(axis=0), np.sort(values, axis=0), np.arange(values.shape[1])
+    return np.where(count > 0, (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2, 0)
+
+
+def log_size(u: Floats) -> Floats:
+    return np.asarray(np.log(np.abs(u) + SMALLEST_KNEE))
 
 
 def class_means(values: Floats, y: Ints) -> Floats:
