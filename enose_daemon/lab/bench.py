@@ -60,7 +60,8 @@ class Bench:
         )
 
     def open(self) -> None:
-        self._recorder.submit(self._fail_interrupted).wait(GRACE_S)
+        newest = self._lab.newest_run()
+        self._recorder.submit(lambda: self._fail_interrupted(newest)).wait(GRACE_S)
         if self._instrument:
             self._instrument.start()
 
@@ -216,9 +217,11 @@ class Bench:
             self._tell(cycle.run.id)
         self._lab.on_change()
 
-    def _fail_interrupted(self) -> None:
+    def _fail_interrupted(self, newest: int) -> None:
+        """Up to `newest` only: on a full disk this is tried again, and by then a new run may have begun."""
+        interrupted = update(Run).where(Run.state == "running", Run.id <= newest)
         with self._lab.store.write() as session:
-            session.execute(update(Run).where(Run.state == "running").values(state="failed", failure=INTERRUPTED))
+            session.execute(interrupted.values(state="failed", failure=INTERRUPTED))
 
     def _tell(self, run_id: int) -> None:
         self._lab.events.publish("run", lambda: self.describe(run_id))
