@@ -137,8 +137,8 @@ def _stuck(frames: Recording) -> Bools:
 
     baseline = frames.during(Phase.BASELINE)
     since = frames.rows(slice(max(min(len(baseline) - 1, len(frames) - STUCK_FRAMES), 0), None))
-    changes = np.count_nonzero(baseline.readings[1:] != baseline.readings[:-1], axis=0)
-    return constant(since) | (constant(window(frames.during(Phase.TEST))) & (changes > NOISY * len(baseline)))
+    noisy: Bools = np.count_nonzero(baseline.readings[1:] != baseline.readings[:-1], axis=0) > NOISY * len(baseline)
+    return constant(since) | (constant(window(frames.during(Phase.TEST))) & noisy)
 
 
 def _gaps(frames: Recording) -> list[Flag]:

@@ -9,6 +9,7 @@ from itertools import chain
 from zipfile import ZipFile
 
 import numpy as np
+from pydantic_core import to_json
 
 from enose_daemon.features import Recording
 from enose_daemon.files.runs import ImportedRun, feature_names
@@ -35,10 +36,16 @@ class _Echo:
 
 
 def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Each row as a line, with its ending. None and NaN are empty; text that could run gets an apostrophe first."""
+    """Each row as a line, with its ending. None and NaN are empty; text that could run gets an apostrophe first.
+
+    A row may end in an array, which stands for that many cells.
+    """
     writer = csv.writer(_Echo())
-    for row in chain([header], rows):
-        yield writer.writerow(map(_cell, row))
+    for *cells, last in chain([header], rows):
+        if isinstance(last, np.ndarray):
+            yield f"{writer.writerow(map(_cell, cells))[:-2]},{_numbers(last.tolist(), nan='')}\r\n"
+        else:
+            yield writer.writerow(map(_cell, [*cells, last]))
 
 
 def write_folder(runs: Iterable[ImportedRun], into: ZipFile) -> None:
@@ -60,7 +67,8 @@ def write_folder(runs: Iterable[ImportedRun], into: ZipFile) -> None:
                 header = csv_lines(["row", *feature_names(run.sensors, each)], [])
                 tables[array, each] = f"features/{number:06}.csv", list(header)
             name, lines = tables[array, each]
-            lines.append(_numbers(str(row := len(lines)), run.features.tolist()))
+            row = len(lines)
+            lines.append(f"{row},{_numbers(run.features.tolist())}\r\n")
             if row * len(run.features) >= TABLE_VALUES:
                 _write(into, *tables.pop((array, each)))
         else:
@@ -92,8 +100,9 @@ def _array_file(archive: ZipFile, written: dict[tuple[Sensor, ...], str], sensor
     return written[sensors]
 
 
-def _numbers(first: str, values: list[float]) -> str:
-    return f"{first},{','.join(map(repr, values))}\r\n".replace("inf", _INFINITY)
+def _numbers(values: Sequence[object], nan: str = "nan") -> str:
+    """A JSON list without its brackets: the shortest digits that read back exactly, far quicker than repr."""
+    return to_json(values).decode()[1:-1].replace("NaN", nan).replace("Infinity", _INFINITY)
 
 
 def _cell(value: object) -> object:
@@ -110,11 +119,12 @@ def _cell(value: object) -> object:
 def _frames(recording: Recording) -> Iterator[str]:
     yield frames_header(recording.sensors)
     names, readings = [phase.name.lower() for phase in Phase], recording.readings
-    # Counts print four times as quickly as integers, and look as the board sent them.
+    # Counts look as the board sent them.
     whole = bool(np.all(np.abs(readings) < 2**53) and np.all(readings == np.rint(readings)))
-    rows = (readings.astype(np.int64) if whole else readings).tolist()
+    table = (readings.astype(np.int64) if whole else readings).tolist()
+    rows = _numbers(table)[1:-1].split("],[") if table else []
     for second, phase, row in zip(recording.seconds.tolist(), recording.phases.tolist(), rows, strict=True):
-        yield _numbers(f"{second!r},{names[phase]}", row)
+        yield f"{second!r},{names[phase]},{row}\r\n"
 
 
 def _write(archive: ZipFile, name: str, lines: Iterable[str]) -> None:

@@ -202,7 +202,9 @@ class Bench:
 
     def _release(self, cycle: Cycle, failure: str | None) -> None:
         if failure:
-            log.warning("Run %d was cut short: %s", cycle.run.id, failure)
+            log.warning(
+                "%s %d was cut short: %s", "The cleaning after run" if cycle.tested else "Run", cycle.run.id, failure
+            )
         with self._free:
             self.cycle = None
             if (collecting := self.collecting) and collecting.going_on:

@@ -89,7 +89,7 @@ def features_csv(lab: Lab) -> Iterator[str]:
     def row(run: Run) -> list[object]:
         values = np.full(len(header), np.nan)
         values[places[run.array_id]] = run.features
-        return [*(getattr(run, name) for name in about), *values.tolist()]
+        return [*(getattr(run, name) for name in about), values]
 
     return files.csv_lines([*about, *header], (row(run) for run in _each(lab, Run, by_id) if run.state == "done"))
 
