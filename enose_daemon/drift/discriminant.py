@@ -9,12 +9,12 @@ import numpy as np
 from enose_daemon.drift.belief import Belief, patterns
 from enose_daemon.drift.leeway import normal_reach
 from enose_daemon.drift.method import Floats, Ints
-from enose_daemon.drift.space import Space, response
+from enose_daemon.drift.space import Space
 
 # A class's odds fall as this power of (softness + squared distance): Student's t, since real scatter has long tails.
 TAIL = 2.6
 # The softness, in squared distance: this much always, and this much for each unit that classes have wandered.
-SOFTNESS, WANDER_SOFTNESS = 3.0, 1.7
+SOFTNESS, WANDER_SOFTNESS = 3.0, 1.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,18 +32,18 @@ class Discriminant:
 
     @cached_property
     def projection(self) -> tuple[Floats, Floats]:
-        """P_T = Σ⁻¹Mᵀ(MΣ⁻¹Mᵀ)^(−½) for centred means M, and the classes after it. Both take compressed features."""
+        """P_T = Σ⁻¹Mᵀ(MΣ⁻¹Mᵀ)^(−½) for centred means M, and the classes after it."""
         means = self.belief.means
         centred = means - means.sum(axis=0) / len(means)
         p_t = self.belief.precision @ centred.T
         values, axes = np.linalg.eigh(centred @ p_t)
         p_t = p_t @ (axes / np.sqrt(np.abs(values) + (1e-12 * values[-1] + 1e-30)))
-        return p_t * self.space.gain[:, None], (means + self.space.centre * self.space.gain) @ p_t
+        return p_t, means @ p_t
 
     def gaps(self, x: Floats) -> Floats:
         """Squared distances from each run to each class along P_T, over the features that the run has."""
         p_t, classes = self.projection
-        apart = np.arcsinh(response(x, self.space.relative) / self.space.knee).dot(p_t)[:, None] - classes
+        apart = self.space(x).dot(p_t)[:, None] - classes
         gaps: Floats = np.vecdot(apart, apart)
         # The quickest test for a NaN anywhere.
         if math.isnan(np.vdot(x, x)):

@@ -15,7 +15,7 @@ WRONG_CLASS = 1.38
 # With few features such ratios come by chance, so it must also be worth this many nats.
 WRONG_EVIDENCE = 3.0
 # The ratio for one run among others, whose own scatter has not been averaged away.
-WRONG_RUN = 10.0
+WRONG_RUN = 5.0
 # Distances allow for each sensor's gain having changed, with this share of the typical squared change as variance.
 GAIN_ALLOWANCE = 0.04
 # A vial is empty if the typical response is under this share of the reference's: for most runs, and for any one.
@@ -82,10 +82,12 @@ def _bottle(model: Discriminant, z: Floats, label: int, names: Sequence[str]) ->
     centre = np.where(measured, mean(z), np.nan)
     typical = np.median(((centre - belief.means)[:, measured] / gain[measured]) ** 2, axis=1).min()
     allowing = Belief(belief.means, belief.within, belief.memory + np.diag(GAIN_ALLOWANCE * typical * gain**2))
-    distances = allowing.distances(np.vstack([centre, z])) + 1
+    # Single runs are judged against each other: with the move that most of them share taken out.
+    alone = z - median(z) + belief.means[label]
+    distances = np.vstack([allowing.distances(centre[None]), belief.distances(alone)]) + 1
     nearer = distances[:, label] / distances.min(axis=1)
     wrong = nearer > max(WRONG_CLASS, np.exp(2 * WRONG_EVIDENCE / measured.sum()))
-    wrong[1:] &= nearer[1:] > WRONG_RUN
+    wrong[1:] &= (nearer[1:] > WRONG_RUN) & (len(z) > 2)
     if not wrong.any():
         return ""
     rival = names[distances[wrong.argmax()].argmin()]

@@ -14,6 +14,8 @@ HELD = 0.9
 FEW_RUNS, EARLIER_RUNS = 5, 20
 # After a calibration, other classes may have moved this many times as far as the reference, in squared distance.
 ALLOWANCE = 5.0
+# Once several have been seen, at most this many times their typical own move counts as the reference's.
+WANDER_MARGIN = 4.0
 # That allowance halves once a class has had this many runs, and again once all of them together have had this many.
 CLASS_RUNS, ALL_RUNS = 4.0, 100.0
 # New sensors count as a move of this many reaches.
@@ -24,6 +26,7 @@ NEW_SENSORS = 100.0
 class Leeway:
     """`reach` is a multiple of the reach of normal scatter, and so are `usual`, for the median run, and `surprise`,
     for the reference's move at the calibration. `wander` is the distance that a class has typically moved on its own.
+    `unshared` is as much of the surprise as other classes may not share.
     """
 
     reach: float
@@ -32,6 +35,7 @@ class Leeway:
     earlier_usual: float
     surprise: float = 0.0
     wander: float = 0.0
+    unshared: float = 0.0
 
     @classmethod
     def of(cls, distances: Floats, shares: Floats, features: Floats) -> Self:
@@ -47,18 +51,23 @@ class Leeway:
         """`shift` is the squared distance that the reference moved, or None on new sensors."""
         moved = NEW_SENSORS * self.reach if shift is None else shift / float(normal_reach(features))
         surprise = max(moved - self.reach / runs, 0.0)
-        return Leeway(self.reach, self.usual, self.reach, self.usual, surprise, math.sqrt(surprise * features))
+        return Leeway(
+            self.reach, self.usual, self.reach, self.usual, surprise, math.sqrt(surprise * features), surprise
+        )
 
     def after(self, distances: Floats, shares: Floats, features: Floats, wander: float | None) -> "Leeway":
         """Given all the period's runs."""
         latest, trust = self.of(distances, shares, features), len(distances) / (len(distances) + EARLIER_RUNS)
         reach = self.earlier_reach ** (1 - trust) * latest.reach**trust
         usual = self.earlier_usual ** (1 - trust) * latest.usual**trust
-        return replace(self, reach=reach, usual=usual, wander=self.wander if wander is None else wander)
+        if wander is None:
+            return replace(self, reach=reach, usual=usual)
+        unshared = min(self.surprise, WANDER_MARGIN * wander**2 / float(normal_reach(features.max())))
+        return replace(self, reach=reach, usual=usual, wander=wander, unshared=unshared)
 
     def reaches(self, runs: Floats) -> Floats:
         """For classes that have had so many runs in the period."""
-        allowance = ALLOWANCE * self.surprise * CLASS_RUNS / (1 + float(runs.sum()) / ALL_RUNS)
+        allowance = ALLOWANCE * self.unshared * CLASS_RUNS / (1 + float(runs.sum()) / ALL_RUNS)
         return self.reach + allowance / (CLASS_RUNS + runs)
 
     def state(self) -> State:
@@ -67,7 +76,7 @@ class Leeway:
     @classmethod
     def restore(cls, saved: Saved) -> Self:
         values = saved.within("leeway", 0, 1e30, len(fields(cls)))
-        return cls(*np.maximum(values, [1e-9] * 4 + [0] * 2).tolist())
+        return cls(*np.maximum(values, [1e-9] * 4 + [0] * 3).tolist())
 
 
 def normal_reach(features: Floats | int) -> Floats:

@@ -82,8 +82,8 @@ def match(prior: Belief, now: Belief, expected: Belief, z: Floats, labels: Ints)
     """
     free = labels < 0
     # The directions of drift are left in: they are what tells a class's new cluster from its neighbours.
-    metric = Belief(now.means, now.within, np.zeros_like(now.memory))
-    clusters, branches = ward(z[free] @ np.linalg.cholesky(metric.precision), CLUSTERS)
+    root = np.linalg.cholesky(Belief(now.means, now.within, np.zeros_like(now.memory)).covariance)
+    clusters, branches = ward(z[free] @ np.linalg.inv(root).T, CLUSTERS)
     fixed = np.unique(labels[~free])
     members = np.vstack([fixed[:, None] == labels, np.zeros((len(clusters), len(z)), dtype=bool)])
     members[len(fixed) :, free] = clusters

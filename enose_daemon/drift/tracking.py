@@ -183,8 +183,8 @@ class Tracking(Method):
 
     def _solve(self, space: Space) -> None:
         reach = self.leeway.reaches(self.period.weights.sum(axis=0) / UNLABELLED)
-        # Labels remove half of the doubt about which class went where.
-        guessed = 1 - np.count_nonzero(self.period.labelled) / len(reach) / 2
+        # Each class with a label removes its part of the doubt about which class went where.
+        guessed = 1 - np.count_nonzero(self.period.labelled) / (len(reach) + 1)
         self.model = Discriminant(space, self.period.belief, reach, self.leeway.wander * guessed)
 
     @property
