@@ -12,6 +12,7 @@ from enose_daemon.cli.output import say
 
 log = logging.getLogger(__name__)
 
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 # sd-daemon(3): the journal reads a line's priority from its prefix.
 PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
 
@@ -46,9 +47,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def stop_signal() -> threading.Event:
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+    """Set by a thread that reads the wakeup pipe. A handler would not do: it only runs in the main thread, and that
+    sleeps on if the kernel hands the signal to another."""
+    stop, (heard, told) = threading.Event(), os.pipe()
+
+    def listen() -> None:
+        while os.read(heard, 1)[0] not in STOP_SIGNALS:
+            pass
+        stop.set()
+
+    os.set_blocking(told, False)
+    signal.set_wakeup_fd(told)
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    threading.Thread(target=listen, name="signals", daemon=True).start()
     return stop
 
 

@@ -1,5 +1,6 @@
 """What goes wrong on the Pi itself: its clock, its power, its readers and writers, and being told to stop."""
 
+import os
 import shutil
 import signal
 import sqlite3
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
 
+import psutil
 import pytest
 from support.daemon import TEA
 from support.labs import hold
@@ -140,3 +142,12 @@ def test_sigterm_ends_the_daemon_in_5_s_despite_open_streams_with_frames_stored_
     pi.start()
     assert pi.client.run(run["id"])["failure"] == "the daemon was stopped"
     assert len(pi.client.call("GET", f"/runs/{run['id']}/curves")["seconds"]) >= 200
+
+
+def test_sigterm_ends_the_daemon_whichever_thread_the_kernel_hands_it_to(pi):
+    pi.start()
+    pi.ready()
+    # Linux offers a signal first to the thread whose id it was sent to.
+    threads = {thread.id for thread in psutil.Process(pi.process.pid).threads()}
+    os.kill(min(threads - {pi.process.pid}), signal.SIGTERM)
+    assert pi.process.wait(20) == 0
