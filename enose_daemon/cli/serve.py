@@ -46,19 +46,19 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def stop_signal() -> threading.Event:
+def stop_signal(numbers: tuple[int, ...] = STOP_SIGNALS) -> threading.Event:
     """Set by a thread that reads the wakeup pipe. A handler would not do: it only runs in the main thread, and that
     sleeps on if the kernel hands the signal to another."""
     stop, (heard, told) = threading.Event(), os.pipe()
 
     def listen() -> None:
-        while os.read(heard, 1)[0] not in STOP_SIGNALS:
+        while os.read(heard, 1)[0] not in numbers:
             pass
         stop.set()
 
     os.set_blocking(told, False)
     signal.set_wakeup_fd(told)
-    for number in STOP_SIGNALS:
+    for number in numbers:
         signal.signal(number, lambda *_: None)
     threading.Thread(target=listen, name="signals", daemon=True).start()
     return stop

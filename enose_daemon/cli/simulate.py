@@ -5,10 +5,12 @@ import os
 import select
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from enose_daemon.cli.serve import STOP_SIGNALS, stop_signal
 from enose_daemon.simulator import Replay, Simulator, Source, Synthetic
 
 HELP = """\
@@ -21,21 +23,25 @@ print SHAPE | expose | remove          a board that only prints, and its operato
 
 def run(args: argparse.Namespace) -> int:
     simulator = Simulator(args.link, _source(args), args.speed, on_run=lambda smell: _say(f"Run: {smell}"))
-    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
-            signal.signal(stop, signal.default_int_handler)
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    stop = stop_signal(STOP_SIGNALS if under_nohup else (*STOP_SIGNALS, signal.SIGHUP))
     # Reading the terminal from the background then fails, instead of suspending the board.
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)
-    with suppress(KeyboardInterrupt), simulator:
+    with simulator:
         _say(f"A simulated board with {len(simulator.source.board.sensors)} sensors is at {args.link}")
         if os.isatty(0):
             _say("Type help for its commands.")
-        with suppress(OSError, UnicodeDecodeError):
-            for line in sys.stdin or ():
-                _say(obey(simulator, line))
-        while True:
-            signal.pause()
+        if sys.stdin:
+            threading.Thread(target=_take_commands, args=(simulator,), name="commands", daemon=True).start()
+        stop.wait()
     return 0
+
+
+def _take_commands(simulator: Simulator) -> None:
+    # Not sys.stdin itself: Python cannot shut down while a thread holds that one's lock.
+    with suppress(OSError, UnicodeDecodeError), os.fdopen(sys.stdin.fileno(), closefd=False) as terminal:
+        for line in terminal:
+            _say(obey(simulator, line))
 
 
 def obey(simulator: Simulator, line: str) -> str:
