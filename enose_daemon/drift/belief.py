@@ -23,6 +23,8 @@ SCATTER_RUNS = 200.0
 SHARED, ALIKE, OWN = 0.3, 0.05, 0.09
 # The weight, beside the scatter, of the directions in which classes have moved.
 DISCOUNT = 0.025
+# Past drift matters less as the classes are seen where they now are: down to this share, half way at this many runs.
+STILL_FEARED, SEEN_RUNS = 0.3, 2.0
 # Coordinates are bounded, so no mean or covariance that was really learned is larger than these.
 LARGEST_MEAN, LARGEST = 1e4, 1e7
 
@@ -77,7 +79,9 @@ class Belief:
         evidence = np.linalg.solve(kinship + np.diag(1 / count), moved)
         scatter = (z.T * each) @ z - (seen.T * count) @ seen + unmeasured
         within = (SCATTER_RUNS * self.within + scatter) / (SCATTER_RUNS + each.sum())
-        return Belief(self.means + kinship @ evidence, within, self.memory + (discount * DISCOUNT * moved.T) @ evidence)
+        unseen = float((SEEN_RUNS / (SEEN_RUNS + count)).sum()) / len(count)
+        memory = (STILL_FEARED + (1 - STILL_FEARED) * unseen) * self.memory + (discount * DISCOUNT * moved.T) @ evidence
+        return Belief(self.means + kinship @ evidence, within, memory)
 
     def fill(self, z: Floats, weights: Floats | None = None) -> tuple[Floats, Floats | float]:
         """The runs with each gap at its expected value, whatever the class, and the scatter so hidden."""

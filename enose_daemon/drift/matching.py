@@ -23,11 +23,11 @@ CLUSTERS = 28
 # With more classes than this there are too many labellings to try, and too few runs of each class to judge them.
 MAX_CLASSES = 20
 # Variances, in units of the scatter, of a move: shared by all classes, by those alike, a class's own, a cluster's own.
-SHARED, ALIKE, OWN, CLUSTER = 0.7, 0.2, 1.8, 0.05
+SHARED, ALIKE, OWN, CLUSTER = 0.7, 0.2, 1.5, 0.05
 # Of a single run.
 RUN = 0.5
 # κ and λ above.
-VOLUME, NEARNESS = 5.0, 10.0
+VOLUME, NEARNESS = 5.0, 13.0
 
 
 class Labellings:

@@ -16,6 +16,8 @@ from enose_daemon.drift.space import FURTHEST
 UNLABELLED = 0.5
 # The shares that pass to the next period: of the older memory of drift, and of this period's moves.
 REMEMBERED, PASSED_ON = 0.7, 0.1
+# The share of a class's own move that is undone for the next period, unless the class had a label.
+TAKEN_BACK = 0.3
 # The classes are guessed afresh whenever the unlabelled runs have grown by this factor, so a run costs little.
 GROWTH = 1.2
 # At this many runs, some are dropped to leave this many.
@@ -54,8 +56,11 @@ class Period:
         return cls(parts, prior, z, np.full(len(z), label), weights).bounded()
 
     def legacy(self, now: Belief) -> Belief:
-        """The next period's prior. This period's moves rest on guesses, so little of them is remembered."""
-        return Belief(now.means, now.within, (REMEMBERED - PASSED_ON) * self.prior.memory + PASSED_ON * now.memory)
+        """The next period's prior. This period's moves rest on guesses, so they pass on only in part."""
+        moves = now.means - self.prior.means
+        own = (moves - moves.sum(axis=0) / len(moves)) * ~self.labelled[:, None]
+        memory = (REMEMBERED - PASSED_ON) * self.prior.memory + PASSED_ON * now.memory
+        return Belief(now.means - TAKEN_BACK * own, now.within, memory)
 
     @cached_property
     def belief(self) -> Belief:
