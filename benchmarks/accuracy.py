@@ -27,7 +27,7 @@ BEVERAGES = Rules(references=4, shuffle=True)
 
 
 @cache
-def recorded(name: str, features_per_sensor: int = 1) -> Runs:
+def recorded(name: str, features_per_sensor: int | None = None) -> Runs:
     options = files.ReadOptions(features_per_sensor=features_per_sensor)
     return labelled(list(files.read([Path(os.environ["ENOSE_DATA"], name)], options)))[0]
 

@@ -94,6 +94,12 @@ class Period:
         weights[free] = UNLABELLED * np.eye(classes)[matched]
         return replace(self, weights=weights)
 
+    def anchored(self) -> "Period":
+        """Once every class has a label on new sensors, the prior borrowed from the old ones only blurs them."""
+        z, _ = self.prior.fill(self.z)
+        means = self.weights.T @ z / self.weights.sum(axis=0)[:, None]
+        return replace(self, prior=replace(self.prior, means=means, memory=PASSED_ON * self.prior.memory))
+
     def wander(self) -> float | None:
         """The typical distance that a class has moved, apart from the move that all share. None for a single class."""
         counts = self.weights.sum(axis=0)

@@ -17,6 +17,7 @@ KNEE_RUNS = 1000
 SMALLEST_RATIO = 1e-6
 # Smaller sizes and spreads than these are rounding.
 SMALLEST_KNEE, SMALLEST_SPREAD = 1e-100, 1e-9
+LARGEST_KNEE = 1e110
 # Coordinates stop at this many standard deviations, so that a wild reading cannot make a covariance singular.
 FURTHEST = 300.0
 
@@ -75,7 +76,7 @@ class Space:
 
     @classmethod
     def restore(cls, saved: Saved) -> Self:
-        knee = saved.within("knee", SMALLEST_KNEE / 1e3, 1e110, None)
+        knee = saved.within("knee", SMALLEST_KNEE * KNEES[0], LARGEST_KNEE, None)
         centre, gain = (
             saved.within("centre", -1e6, 1e6, len(knee)),
             saved.within("gain", 0, 1 / SMALLEST_SPREAD + 1, len(knee)),

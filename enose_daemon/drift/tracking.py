@@ -112,9 +112,12 @@ class Tracking(Method):
             x, y = x[y != y[0]], y[y != y[0]]
         measured = self.model.space.measured(self._z(x)).any(axis=1)
         x, y = x[measured], y[measured]
-        self.carry = self.carry.finding(y)
         for start in range(0, len(x), KEPT_RUNS):
             self._learn(self._z(x[start : start + KEPT_RUNS]), y[start : start + KEPT_RUNS], fit=True)
+        if not self.carry.found.all() and self.period.labelled.all():
+            self.period = self.period.anchored()
+            self._solve(self.model.space)
+        self.carry = self.carry.finding(y)
 
     def question_value(self, x: Floats) -> Floats:
         """High for a doubtful answer, a strange run, and a class that nobody has vouched for since the calibration."""
@@ -122,9 +125,10 @@ class Tracking(Method):
             return np.ones(len(x))
         probabilities = self.probabilities(x)
         doubt = (1 - probabilities.max(axis=1)) / (1 - DOUBTFUL)
-        strange = np.minimum(self.model.strangeness(self._z(x)).min(axis=1) / STRANGE, 1.5)
+        strange = self.model.strangeness(self._z(x)).min(axis=1) / STRANGE
         vouched = self.carry.found & (self.period.labelled | (self.leeway.surprise == 0))
-        value = (np.maximum(doubt, strange) + ~vouched[probabilities.argmax(axis=1)]) / 2
+        worry = np.maximum(doubt, strange)
+        value = worry / (1 + worry) + ~vouched[probabilities.argmax(axis=1)] / 2
         return np.where(np.isnan(x).all(axis=1), 0, value)
 
     def change_array(self, origin: Ints) -> None:

@@ -67,5 +67,6 @@ def test_calibration_falls_due_soon_after_a_costly_change_and_seldom_otherwise()
 
 
 def test_small_sets_are_recognised_when_left_out():
-    assert trust.recognised(recorded("wine"), by_group=True) / 235 > 0.844
+    assert trust.recognised(recorded("wine"), by_group=True) / len(recorded("wine")) > 0.844
+    assert len(recorded("four-drinks")) == 37
     assert trust.recognised(recorded("four-drinks"), by_group=False) >= 29

@@ -175,7 +175,7 @@ def test_a_replaced_sensor_is_uncertain_until_the_others_vouch_for_it(model):
     assert np.mean(statuses(model.observe(x[:30]), x) == "ok") > 0.8
 
 
-def test_a_board_that_shares_no_sensor_is_trusted_only_for_confirmed_classes(model):
+def test_a_board_that_shares_no_sensor_is_trusted_once_its_classes_are_confirmed(model):
     x = 3 * FRESH[:, [6, 1, 4, 0, 3, 7]]
     model.change_array([None] * 6)
     assert set(statuses(model.observe(x), x)) == {"uncertain"}
@@ -184,7 +184,7 @@ def test_a_board_that_shares_no_sensor_is_trusted_only_for_confirmed_classes(mod
     assert set(statuses(model, x)[TRUTH != "beer"]) == {"uncertain"}
     model.confirm(x[:3], TRUTH[:3])
     assert right(model, x) > 0.95
-    assert not any("new sensors" in answer.reason for answer in model.assess(x))
+    assert np.mean(statuses(model, x) == "ok") > 0.6
 
 
 def test_a_change_that_is_undone_before_calibrating_leaves_no_trace(model):
