@@ -60,7 +60,7 @@ def test_an_exported_model_is_imported_and_awaits_its_calibration(trained, open_
         tab.page.get_by_role("link", name="Export").click()
     tab.field("Import a model").set_input_files(download.value.path())
     tab.agree("Import it")
-    tab.sees("Answers are uncertain until you calibrate", "#notices")
+    tab.sees("not calibrated on the sensors as they are now", "#notices")
     assert trained.get("/status")["model"]["kind"] == "import"
     tab.go("train")
     tab.sees("trained on another instrument")

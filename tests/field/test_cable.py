@@ -90,7 +90,10 @@ def test_a_port_that_is_missing_at_the_start_is_explained_and_then_followed_to_a
 def test_frames_that_a_second_reader_steals_are_noticed(trained):
     stolen = threading.Event()
 
-    def steal():
+    def steal(topic, frames):
+        # On the daemon's own reading thread, so that the thief wins the race for the next lines.
+        if stolen.is_set() or frames.seconds[-1] < 19:
+            return
         thief, lines = os.open(trained.simulator.link, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), 0
         while lines < 3:
             with suppress(BlockingIOError):
@@ -98,10 +101,10 @@ def test_frames_that_a_second_reader_steals_are_noticed(trained):
         os.close(thief)
         stolen.set()
 
-    trained.simulator.at(20, threading.Thread(target=steal, daemon=True).start)
     trained.simulator.at(20, lambda: setattr(trained.simulator, "speed", 20))
-    run = trained.client.start()
-    assert stolen.wait(60)
+    with trained.station.lab.events.listening(steal, "frames"):
+        run = trained.client.start()
+        assert stolen.wait(60)
     release(trained)
     assert {"flag": "gaps", "sensor": None} in trained.client.run(run["id"])["flags"]
 
