@@ -31,20 +31,21 @@ class Discriminant:
     wander: float
 
     @cached_property
-    def projection(self) -> tuple[Floats, Floats]:
-        """P_T = Σ⁻¹Mᵀ(MΣ⁻¹Mᵀ)^(−½) for centred means M, and the classes after it."""
+    def projection(self) -> tuple[Floats, Floats, Floats]:
+        """P_T = Σ⁻¹Mᵀ(MΣ⁻¹Mᵀ)^(−½) for centred means M, then −2 times the classes after it, and their squares."""
         means = self.belief.means
         centred = means - means.sum(axis=0) / len(means)
         p_t = self.belief.precision @ centred.T
         values, axes = np.linalg.eigh(centred @ p_t)
         p_t = p_t @ (axes / np.sqrt(np.abs(values) + (1e-12 * values[-1] + 1e-30)))
-        return p_t, means @ p_t
+        classes = means @ p_t
+        return p_t, -2 * classes.T, np.vecdot(classes, classes)[None]
 
     def gaps(self, x: Floats) -> Floats:
         """Squared distances from each run to each class along P_T, over the features that the run has."""
-        p_t, classes = self.projection
-        apart = self.space(x).dot(p_t)[:, None] - classes
-        gaps: Floats = np.vecdot(apart, apart)
+        p_t, pulls, squares = self.projection
+        projected = self.space(x).dot(p_t)
+        gaps: Floats = projected.dot(pulls) + squares + np.vecdot(projected, projected)[:, None]
         # The quickest test for a NaN anywhere.
         if math.isnan(np.vdot(x, x)):
             for runs, seen in patterns(x):

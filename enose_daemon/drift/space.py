@@ -1,6 +1,7 @@
 """The space that the model works in: features compressed so that a change of gain is a shift, then standardised."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -53,8 +54,14 @@ class Space:
     def used(self) -> Bools:
         return self.gain > 0
 
+    @cached_property
+    def _rows(self) -> tuple[Floats, Floats, Floats]:
+        """numpy is quicker on a single run when it need not broadcast."""
+        return self.knee[None], self.centre[None], self.gain[None]
+
     def __call__(self, x: Floats) -> Floats:
-        z = (np.arcsinh(response(x, self.relative) / self.knee) - self.centre) * self.gain
+        knee, centre, gain = self._rows
+        z = (np.arcsinh(response(x, self.relative) / knee) - centre) * gain
         return np.minimum(np.maximum(z, -FURTHEST), FURTHEST, order="C")
 
     def measured(self, z: Floats) -> Bools:
@@ -72,7 +79,7 @@ class Space:
         return Space(self.relative, self.knee[features], self.centre[features], self.gain[features] * (features >= 0))
 
     def state(self) -> State:
-        return vars(self)
+        return {"relative": self.relative, "knee": self.knee, "centre": self.centre, "gain": self.gain}
 
     @classmethod
     def restore(cls, saved: Saved) -> Self:
