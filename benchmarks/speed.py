@@ -207,7 +207,7 @@ def load() -> None:
         polling.join()
         kept = len(pi.client.call("GET", f"/runs/{run_id}/curves")["seconds"])
         row(
-            f"Frames kept at 100 Hz, with 16 clients and {trainings} trainings on 36,000 runs",
+            f"Frames kept at 100 Hz, with 16 clients and training on 36,000 runs ({trainings}×)",
             f"{kept:,} of 2,000",
             "",
             "",
