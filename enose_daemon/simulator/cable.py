@@ -6,6 +6,8 @@ import tty
 from contextlib import suppress
 from pathlib import Path
 
+HANDOVER_MS = 20
+
 
 class Cable:
     """`backlog` holds what the pty has no room for yet."""
@@ -44,7 +46,8 @@ class Cable:
         """Whether the host has read all that was sent."""
         unread = select.poll()
         unread.register(self._far_end, select.POLLIN)
-        return not self.backlog and not unread.poll(0)
+        # The kernel hands over 4 KiB at a time, and between two lots the pty looks empty: wait for the next.
+        return not self.backlog and not unread.poll(HANDOVER_MS)
 
     def close(self) -> None:
         with suppress(OSError):
