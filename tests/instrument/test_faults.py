@@ -35,9 +35,7 @@ def test_a_board_lost_within_a_run_fails_that_run_only(simulator, rig, fault, re
     simulator.at(seconds, getattr(simulator, fault))
     recording, failure = rig.run(Durations())
     assert reason in failure
-    # Unplugging takes with it what was still on its way.
-    assert seconds - 30 * (fault == "replug") <= len(recording) <= seconds
-    assert len(rig.tests) == tests
+    assert (len(recording), len(rig.tests)) == (seconds, tests)
     assert rig.run(SHORT)[1] is None
     assert (len(rig.boards), rig.reasons, rig.ends.empty()) == (2, [failure], True)
 
