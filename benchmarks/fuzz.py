@@ -1,4 +1,4 @@
-"""Feeds mutated and random lines to both readers: python benchmarks/fuzz.py [--frames N] [--seed S]
+"""Feeds mutated and random lines to both readers: python -m benchmarks.fuzz [--frames N] [--seed S]
 
 Exits with an error if a reader crashes, grows, accepts a damaged frame or stays deaf to a good one.
 """
@@ -11,6 +11,7 @@ from contextlib import suppress
 from math import isinf
 from random import Random
 
+from benchmarks.pi import require
 from enose_daemon.instrument import NotConnected
 from enose_daemon.instrument.conversation import Conversation
 from enose_daemon.instrument.cycle import Cycle
@@ -43,11 +44,6 @@ SPLINTERS = (b"\n", b"\r", b"@", b"*", b" ", b",", b"=", b":", b"-", b"nan", b"o
 ROUND = 500
 # What a reader may hold between lines: its buffer, and the description of a board.
 MAX_HELD = 2 * MAX_LINE
-
-
-def require(holds: bool, problem: str) -> None:
-    if not holds:
-        raise AssertionError(problem)
 
 
 def mutated(line: bytes, random: Random) -> bytes:

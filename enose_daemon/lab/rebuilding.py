@@ -86,4 +86,5 @@ def _period(lab: Lab, model: Model, classes: list[str]) -> Model:
 
 def _newest_correction(lab: Lab) -> int | None:
     with lab.store.read() as session:
+        # With a bare max(id), SQLite may walk back through every label instead of using the index of corrections.
         return session.scalar(select(func.max(Label.id + 0)).where(Label.correction))
