@@ -1,6 +1,6 @@
 """The serial protocol between a sensor board and its host: bytes to messages and back, with no I/O."""
 
-from firmware_protocol.board import MAX_SENSORS, Board, Durations, Kind, Phase, Sensor
+from firmware_protocol.board import MAX_SENSORS, Board, Durations, Kind, Phase, Sensor, Side, conditions, gas_sensors
 from firmware_protocol.framing import MAX_LINE, SEQUENCES, VERSION, Decoder, Encoder, seal
 from firmware_protocol.messages import (
     HOST_TIMEOUT_S,
@@ -46,8 +46,11 @@ __all__ = [
     "Phase",
     "Ping",
     "Sensor",
+    "Side",
     "Start",
     "State",
+    "conditions",
+    "gas_sensors",
     "read_readings",
     "seal",
 ]

@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple
 
 MAX_SENSORS = 128
 
-Kind = Literal["resistive", "signal"]
+# A condition is a temperature, a humidity or a pressure: it is recorded, and never learned as a smell.
+Kind = Literal["resistive", "signal", "condition"]
+# The end of its divider that a sensor is wired to. The load resistor is at the other end.
+Side = Literal["supply", "ground"]
 
 
 class Phase(IntEnum):
@@ -25,12 +28,26 @@ class Durations(NamedTuple):
 
 @dataclass(frozen=True)
 class Sensor:
-    """One channel. A resistive one with a full scale is read through a divider, unless its unit is of ohms."""
+    """One channel. A resistive one with a full scale is read through a divider, unless its unit is of ohms.
+
+    `supply` is the divider's supply, in the unit of the readings. None means that it equals the full scale.
+    """
 
     name: str
     kind: Kind = "resistive"
     unit: str = ""
     full_scale: float | None = None
+    supply: float | None = None
+    side: Side = "supply"
+
+
+def gas_sensors(channels: tuple[Sensor, ...]) -> tuple[Sensor, ...]:
+    """The channels that smell, in their order. Features, flags and models count only these."""
+    return tuple(channel for channel in channels if channel.kind != "condition")
+
+
+def conditions(channels: tuple[Sensor, ...]) -> tuple[Sensor, ...]:
+    return tuple(channel for channel in channels if channel.kind == "condition")
 
 
 @dataclass(frozen=True)
