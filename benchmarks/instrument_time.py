@@ -17,7 +17,7 @@ from enose_daemon import files
 from enose_daemon.api.server import serving
 from enose_daemon.client import Client
 from enose_daemon.features import Recording, extract
-from enose_daemon.features.extraction import change, levels, median, window
+from enose_daemon.features.levels import change, levels, median, window
 from enose_daemon.lab import early, exchange, quality, runs, training
 from enose_daemon.lab.asks import Training
 from enose_daemon.lab.context import Lab

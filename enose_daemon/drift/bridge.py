@@ -4,7 +4,16 @@ import numpy as np
 
 from enose_daemon.drift.belief import Belief
 from enose_daemon.drift.method import Floats, Ints
-from enose_daemon.drift.space import LARGEST_KNEE, SMALLEST_KNEE, SMALLEST_SPREAD, Space, log_size, mean, response
+from enose_daemon.drift.space import (
+    LARGEST_KNEE,
+    SMALLEST_KNEE,
+    SMALLEST_SPREAD,
+    Space,
+    log_size,
+    mean,
+    ratios,
+    response,
+)
 
 # Two sensors' relation falls by a factor e when their responses to the reference differ by this much on average,
 # in logarithms: in shape across a sensor's features, and in size beside the rest of its array.
@@ -17,7 +26,9 @@ def bridge(
     space: Space, belief: Belief, origin: Ints, per_sensor: int, x: Floats, label: int, related: bool
 ) -> tuple[Space, Belief]:
     """The space and belief for an array whose feature j continues `origin[j]`, given its runs `x` of one class."""
-    new, u = origin < 0, response(x, space.relative)
+    new, by_column = origin < 0, space.relative.reshape(-1, per_sensor).any(axis=0)
+    relative = np.where(new, ratios(x, ["ratio" if ratio else "change" for ratio in by_column]), space.relative[origin])
+    u = response(x, relative)
     now = mean(u).reshape(-1, per_sensor)
     before = space.expanded(space.compressed(belief.means[label])).reshape(-1, per_sensor)
     relation, units = _relation(now, before, space.used.reshape(-1, per_sensor).mean(axis=1), related)
@@ -44,7 +55,7 @@ def bridge(
         within[own, own] += OWN_SCATTER * flip * np.einsum("s,sij->ij", weights, scatters)
         memory[own, own] += DOUBT * flip * np.einsum("s,csi,csj->ij", weights, doubts, doubts) / len(means)
     centre = np.where(new, mean(np.arcsinh(u / knee)) - means[label] * spread, space.centre[origin])
-    return Space(space.relative, knee, centre, gain), Belief(means, within, memory)
+    return Space(relative, knee, centre, gain), Belief(means, within, memory)
 
 
 def _relation(now: Floats, before: Floats, usable: Floats, related: bool) -> tuple[Floats, Floats]:

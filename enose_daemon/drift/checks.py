@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from enose_daemon.drift.method import DriftError, Floats, Ints
+from enose_daemon.drift.space import TRANSFORMS
 
 MAX_FEATURES = 1024
 MAX_CLASSES = 256
@@ -85,6 +86,16 @@ def size(features: int, per_sensor: int, classes: int) -> None:
         )
     if features % per_sensor:
         raise DriftError(f"{features} features do not divide into sensors of {per_sensor} features each.")
+
+
+def transforms(given: Iterable[str], per_sensor: int) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) else []
+    if len(names) != per_sensor or any(name not in TRANSFORMS for name in names):
+        raise DriftError(
+            f"transforms must list one of {', '.join(TRANSFORMS)} for each of a sensor's {per_sensor} features;"
+            f" got {given!r}."
+        )
+    return names
 
 
 def mapping(origin: Iterable[int | None], sensors: int, per_sensor: int) -> Ints:

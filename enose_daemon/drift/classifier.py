@@ -24,25 +24,36 @@ class DriftClassifier:
     `x` has a row for each run, and a sensor's features are adjacent columns. A feature that could not be measured
     is a masked entry of a `numpy.ma` array. Bad input raises DriftError and changes nothing.
 
+    `transforms` says what each of a sensor's columns holds: "ratio" for (Rs−R0)/R0, or "change" for any other
+    response. With None, each column's is guessed from the training runs.
+
     A published method gives the labels and probabilities. The default one then runs beside it, for what the papers
     do not have: "unknown", the guard on calibration and the drift measure.
     """
 
     features_per_sensor: int
     method: str
+    transforms: list[str] | None
     settings: dict[str, Any]
     classes_: NDArray[Any]
     n_features_: int
     _tracking: Tracking
     _method: Method
 
-    def __init__(self, features_per_sensor: int = 1, method: str = DEFAULT_METHOD, **settings: Any) -> None:
+    def __init__(
+        self,
+        features_per_sensor: int = 1,
+        method: str = DEFAULT_METHOD,
+        transforms: Iterable[str] | None = None,
+        **settings: Any,
+    ) -> None:
         if not isinstance(features_per_sensor, Integral) or features_per_sensor < 1:
             raise DriftError(f"features_per_sensor must be a whole number from 1 up, not {features_per_sensor!r}.")
         if method not in METHOD_NAMES:
             raise DriftError(f"There is no method {method!r}. Choose from {', '.join(METHOD_NAMES)}.")
         self.features_per_sensor = int(features_per_sensor)
         self.method = method
+        self.transforms = None if transforms is None else checks.transforms(transforms, self.features_per_sensor)
         self.settings = settings
         self._tracking, self._method = self._untrained()
         self._numbers: dict[Any, int] = {}
@@ -146,6 +157,7 @@ class DriftClassifier:
         self._require_training()
         header = {
             "method": self.method,
+            "transforms": self.transforms,
             "settings": self.settings,
             "features_per_sensor": self.features_per_sensor,
             "features": self.n_features_,
@@ -158,7 +170,7 @@ class DriftClassifier:
     def from_bytes(cls, data: bytes) -> Self:
         header, arrays = model_file.unpack(data)
         try:
-            model = cls(header["features_per_sensor"], header["method"], **header["settings"])
+            model = cls(header["features_per_sensor"], header["method"], header.get("transforms"), **header["settings"])
             features, classes = header["features"], [_hashable(label) for label in header["classes"]]
             checks.size(features, model.features_per_sensor, len(classes))
             if not isinstance(features, int) or len(set(classes)) < len(classes):
@@ -179,9 +191,10 @@ class DriftClassifier:
     def _untrained(self) -> tuple[Tracking, Method]:
         try:
             if self.method == DEFAULT_METHOD:
-                tracking = Tracking(self.features_per_sensor, **self.settings)
+                tracking = Tracking(self.features_per_sensor, self.transforms, **self.settings)
                 return tracking, tracking
-            return Tracking(self.features_per_sensor), METHODS[self.method](self.features_per_sensor, **self.settings)
+            published = METHODS[self.method](self.features_per_sensor, **self.settings)
+            return Tracking(self.features_per_sensor, self.transforms), published
         except TypeError as error:
             raise DriftError(f"Wrong settings for the method {self.method}: {error}.") from None
 

@@ -1,5 +1,6 @@
 """The space that the model works in: features compressed so that a change of gain is a shift, then standardised."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,6 +9,8 @@ import numpy as np
 
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State
 
+# What a column holds. "ratio": (Rs−R0)/R0, whose response is log(1 + x). "change": a response as it stands.
+TRANSFORMS = ("ratio", "change")
 # Where the compression turns from linear to logarithmic, as multiples of a feature's median size.
 KNEES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 # The smallest knee wins unless a larger one fits better by this many nats a feature.
@@ -25,20 +28,20 @@ FURTHEST = 300.0
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """z = (asinh(u / knee) − centre)·gain. The response u is log(1 + x) for (Rs−R0)/R0 features, and otherwise x.
+    """z = (asinh(u / knee) − centre)·gain. The response u is log(1 + x) where `relative`, and otherwise x.
 
     A feature that never varied in training has a gain of 0, and so plays no part.
     """
 
-    relative: bool
+    relative: Bools
     knee: Floats
     centre: Floats
     gain: Floats
 
     @classmethod
-    def of(cls, x: Floats, y: Ints) -> Self:
-        measured = x[~np.isnan(x)]
-        relative = bool(measured.min() > -1 and np.mean(measured < 0) > 0.5)
+    def of(cls, x: Floats, y: Ints, transforms: Sequence[str]) -> Self:
+        """`transforms` has one for each of a sensor's columns."""
+        relative = ratios(x, transforms)
         u = response(x, relative)
         few = np.argsort(y, kind="stable")[:: len(u) // KNEE_RUNS + 1]
         size = median(np.where(u[few] == 0, np.nan, np.abs(u[few])))
@@ -76,7 +79,8 @@ class Space:
         return np.asarray(self.knee * np.sinh(compressed.clip(-200, 200)))
 
     def select(self, features: Ints) -> "Space":
-        return Space(self.relative, self.knee[features], self.centre[features], self.gain[features] * (features >= 0))
+        gain = self.gain[features] * (features >= 0)
+        return Space(self.relative[features], self.knee[features], self.centre[features], gain)
 
     def state(self) -> State:
         return {"relative": self.relative, "knee": self.knee, "centre": self.centre, "gain": self.gain}
@@ -88,11 +92,25 @@ class Space:
             saved.within("centre", -1e6, 1e6, len(knee)),
             saved.within("gain", 0, 1 / SMALLEST_SPREAD + 1, len(knee)),
         )
-        return cls(bool(saved.bools("relative")), knee, centre, gain)
+        # Early files hold one value for all features.
+        shape = (len(knee),) if np.ndim(saved.arrays.get("relative", ())) else ()
+        return cls(np.full(len(knee), saved.bools("relative", *shape)), knee, centre, gain)
 
 
-def response(x: Floats, relative: bool) -> Floats:
-    return np.log1p(np.maximum(x, SMALLEST_RATIO - 1)) if relative else x
+def guess_transforms(x: Floats, per_sensor: int) -> list[str]:
+    """A column holds ratios if, over all sensors, it is mostly negative and never reaches −1."""
+    columns = (column[~np.isnan(column)] for column in x.reshape(-1, per_sensor).T)
+    return ["ratio" if (own > -1).all() and 2 * np.sum(own < 0) > len(own) else "change" for own in columns]
+
+
+def ratios(x: Floats, transforms: Sequence[str]) -> Bools:
+    """The features of ratio columns, but for those that reach −1: they are a signal's, and have no logarithm."""
+    stated = np.resize([transform == "ratio" for transform in transforms], x.shape[1])
+    return np.asarray(stated & ~(x <= -1).any(axis=0))
+
+
+def response(x: Floats, relative: Bools) -> Floats:
+    return np.where(relative, np.log1p(np.maximum(x, SMALLEST_RATIO - 1)), x)
 
 
 def mean(values: Floats) -> Floats:

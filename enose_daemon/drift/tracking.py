@@ -15,7 +15,7 @@ from enose_daemon.drift.discriminant import Discriminant
 from enose_daemon.drift.leeway import Leeway
 from enose_daemon.drift.method import Bools, Floats, Ints, Method, Saved, State, damaged
 from enose_daemon.drift.period import KEPT_RUNS, UNLABELLED, Parts, Period
-from enose_daemon.drift.space import Space
+from enose_daemon.drift.space import Space, guess_transforms
 from enose_daemon.drift.watch import Watch
 
 # A run is uncertain, and then unknown, when it lies this many reaches from every class.
@@ -33,14 +33,15 @@ class Tracking(Method):
     watch: Watch
     model: Discriminant
 
-    def __init__(self, features_per_sensor: int, **parts: bool) -> None:
+    def __init__(self, features_per_sensor: int, transforms: Sequence[str] | None = None, **parts: bool) -> None:
         super().__init__(features_per_sensor)
         if not all(isinstance(on, bool) for on in parts.values()):
             raise TypeError("each part is switched by true or false")
+        self.transforms = transforms
         self.parts = Parts(**parts)
 
     def fit(self, x: Floats, y: Ints) -> None:
-        space = Space.of(x, y)
+        space = Space.of(x, y, self.transforms or guess_transforms(x, self.features_per_sensor))
         z, counts = space(x), np.bincount(y)
         self.period, self.carry = Period.begin(self.parts, Belief.of(z, y)), Carry.none(x.shape[1], len(counts))
         # A run pulls its class's mean towards itself, and looks nearer for it.

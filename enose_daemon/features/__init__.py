@@ -1,6 +1,26 @@
-"""Curves to features and quality flags, with no I/O."""
+"""Curves to features, fingerprints and quality flags, with no I/O."""
 
 from enose_daemon.features.extraction import Features, Flag, extract
+from enose_daemon.features.fingerprints import (
+    COLUMNS,
+    FINGERPRINT_VERSION,
+    TRANSFORMS,
+    fingerprint,
+    fingerprint_of_ratios,
+    usual_test_s,
+)
 from enose_daemon.features.recording import Floats, Recording
 
-__all__ = ["Features", "Flag", "Floats", "Recording", "extract"]
+__all__ = [
+    "COLUMNS",
+    "FINGERPRINT_VERSION",
+    "TRANSFORMS",
+    "Features",
+    "Flag",
+    "Floats",
+    "Recording",
+    "extract",
+    "fingerprint",
+    "fingerprint_of_ratios",
+    "usual_test_s",
+]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from enose_daemon.features.extraction import median
+from enose_daemon.features.levels import median
 from enose_daemon.features.recording import Floats
 
 # Longer recordings are thinned to about this many points, which also quietens them.

@@ -1,6 +1,7 @@
 """The curves of one run."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +9,15 @@ from numpy.typing import NDArray
 from firmware_protocol import Phase, Sensor
 
 Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """One row a frame, in time order, with the phases in their order. A reading that was no number is NaN."""
+    """One row a frame, in time order, with the phases in their order. A reading that was no number is NaN.
+
+    `sensors` lists every channel, conditions too.
+    """
 
     sensors: tuple[Sensor, ...]
     seconds: Floats
@@ -24,6 +29,18 @@ class Recording:
 
     def rows(self, rows: slice) -> "Recording":
         return Recording(self.sensors, self.seconds[rows], self.phases[rows], self.readings[rows])
+
+    def gas(self) -> "Recording":
+        """Without the conditions."""
+        return self._channels([sensor.kind != "condition" for sensor in self.sensors])
+
+    def conditions(self) -> "Recording":
+        return self._channels([sensor.kind == "condition" for sensor in self.sensors])
+
+    def _channels(self, kept: list[bool]) -> "Recording":
+        if all(kept):
+            return self
+        return Recording(tuple(compress(self.sensors, kept)), self.seconds, self.phases, self.readings[:, kept])
 
     def during(self, phase: Phase) -> "Recording":
         return self.rows(slice(*np.searchsorted(self.phases, [phase, phase + 1])))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from enose_daemon.features import Flag, Recording, extract, settling
-from enose_daemon.features.extraction import median
+from enose_daemon.features.levels import median
 from firmware_protocol import Sensor
 
 COUNTS = Sensor("a", "resistive", "count", 1000)
