@@ -18,9 +18,10 @@ from enose_daemon.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from enose_daemon.files.export import csv_lines, write_folder
-    from enose_daemon.files.folder import Entry, RecordingFolder, read_folder
+    from enose_daemon.files.folders.recording_folder import Entry, RecordingFolder, read_folder
     from enose_daemon.files.reading import read
     from enose_daemon.files.runs import ImportedRun, preview
+    from enose_daemon.files.text.rows import Row, read_rows
 else:
 
     def __getattr__(name: str) -> object:
@@ -30,13 +31,15 @@ else:
 
 
 _MODULES = {
-    "Entry": "folder",
+    "Entry": "folders.recording_folder",
     "ImportedRun": "runs",
-    "RecordingFolder": "folder",
+    "RecordingFolder": "folders.recording_folder",
+    "Row": "text.rows",
     "csv_lines": "export",
+    "read_rows": "text.rows",
     "preview": "runs",
     "read": "reading",
-    "read_folder": "folder",
+    "read_folder": "folders.recording_folder",
     "write_folder": "export",
 }
 
@@ -51,9 +54,11 @@ __all__ = [
     "ImportedRun",
     "ReadOptions",
     "RecordingFolder",
+    "Row",
     "csv_lines",
     "preview",
     "read",
     "read_folder",
+    "read_rows",
     "write_folder",
 ]

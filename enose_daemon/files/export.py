@@ -1,8 +1,8 @@
 """Runs to CSV that is safe to open in a spreadsheet, and to a recording folder that reads again without loss."""
 
 import csv
-import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, fields
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
@@ -12,20 +12,14 @@ import numpy as np
 from pydantic_core import to_json
 
 from enose_daemon.features import Recording
-from enose_daemon.files.runs import ImportedRun, feature_names
-from firmware_protocol import Phase, Sensor
+from enose_daemon.files.runs import DETAILS, ImportedRun, feature_names
+from enose_daemon.files.text.escaping import escaped
+from firmware_protocol import Phase, Sensor, conditions
 
 FORMAT = 1
-INDEX = "file,label,group,purpose,measured_at,note,excluded,source,sensors,features_per_sensor,row,format"
+INDEX = ("file", *DETAILS, "source", "sensors", "features_per_sensor", "row", "format")
 # Runs that have only features share a file, until it holds this many values.
 TABLE_VALUES = 250_000
-# A spreadsheet runs a cell that starts with = + - or @, and many also start a cell after a semicolon or a tab.
-# Text that already has an apostrophe there is marked too, so that taking the marks off always gives it back;
-# and so is text that reading would otherwise tidy: with spaces at an end, or with control codes.
-_NEEDS_MARK = re.compile(r"[-=+@'\s＝＋－＠]|.*(?:\s\Z|[\x00\x1a\x1b\x1f\ufeff])", re.DOTALL)
-_INNER_START = r"""(?=[ "]*[-=+@'＝＋－＠])"""
-_UNMARKED_INSIDE, _MARKED_INSIDE = (re.compile(rf"(?<=[;\t]){mark}{_INNER_START}") for mark in ("", "'"))
-_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
 # Reads back as infinity, where a spreadsheet would run -inf as a formula.
 _INFINITY = "1e999"
 
@@ -64,27 +58,21 @@ def write_folder(runs: Iterable[ImportedRun], into: ZipFile) -> None:
         elif run.features is not None:
             each = run.features_per_sensor
             if (array, each) not in tables:
-                header = csv_lines(["row", *feature_names(run.sensors, each)], [])
+                ambient = [channel.name for channel in conditions(run.sensors)]
+                header = csv_lines(["row", *feature_names(run.sensors, each), *ambient], [])
                 tables[array, each] = f"features/{number:06}.csv", list(header)
             name, lines = tables[array, each]
             row = len(lines)
-            lines.append(f"{row},{_numbers(run.features.tolist())}\r\n")
+            values = run.features.tolist() + ([] if run.conditions is None else run.conditions.tolist())
+            lines.append(f"{row},{_numbers(values)}\r\n")
             if row * len(run.features) >= TABLE_VALUES:
                 _write(into, *tables.pop((array, each)))
         else:
             raise ValueError(f"{run.source} has neither a recording nor features")
-        about = (run.label, run.group, run.purpose, run.measured_at, run.note, run.excluded, run.source)
-        index.append((name, *about, array, each, row, FORMAT))
+        index.append((name, *(getattr(run, detail) for detail in DETAILS), run.source, array, each, row, FORMAT))
     for table in tables.values():
         _write(into, *table)
-    _write(into, "runs.csv", csv_lines(INDEX.split(","), index))
-
-
-def unmarked(cell: str) -> str:
-    """The text that `csv_lines` was given."""
-    if "'" not in cell:
-        return cell
-    return _MARKED_INSIDE.sub("", cell[1:] if cell.startswith("'") and _NEEDS_MARK.match(cell[1:]) else cell)
+    _write(into, "runs.csv", csv_lines(INDEX, index))
 
 
 @lru_cache(maxsize=4)
@@ -95,8 +83,7 @@ def frames_header(sensors: tuple[Sensor, ...]) -> str:
 def _array_file(archive: ZipFile, written: dict[tuple[Sensor, ...], str], sensors: tuple[Sensor, ...]) -> str:
     if sensors not in written:
         written[sensors] = f"sensors-{len(written) + 1}.csv" if written else "sensors.csv"
-        rows = [(sensor.name, sensor.kind, sensor.unit, sensor.full_scale) for sensor in sensors]
-        _write(archive, written[sensors], csv_lines(("name", "kind", "unit", "full_scale"), rows))
+        _write(archive, written[sensors], csv_lines([field.name for field in fields(Sensor)], map(astuple, sensors)))
     return written[sensors]
 
 
@@ -112,8 +99,7 @@ def _cell(value: object) -> object:
         return str(value).lower()
     if value is None or isinstance(value, int):
         return value
-    text = value.isoformat() if isinstance(value, datetime) else _UNMARKED_INSIDE.sub("'", str(value))
-    return f"'{text}" if _NEEDS_MARK.match(text) and not _NEGATIVE.fullmatch(text) else text
+    return value.isoformat() if isinstance(value, datetime) else escaped(str(value))
 
 
 def _frames(recording: Recording) -> Iterator[str]:

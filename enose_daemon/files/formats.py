@@ -3,16 +3,16 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from enose_daemon.files.delimited import from_text
-from enose_daemon.files.layout import read_grid
-from enose_daemon.files.libsvm import is_libsvm, read_libsvm
 from enose_daemon.files.limits import FileError, NoReadings
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
 from enose_daemon.files.sources import File
-from enose_daemon.files.workbook import worksheets
+from enose_daemon.files.tables.layout import read_grid
+from enose_daemon.files.tables.libsvm import is_libsvm, read_libsvm
+from enose_daemon.files.text.delimited import from_text
+from enose_daemon.files.text.grid import from_rows
+from enose_daemon.files.text.workbook import WORKBOOKS, worksheets
 
-WORKBOOKS = {".xlsx", ".xlsm"}
 UNREADABLE = {".xls", ".ods", ".mat", ".tdms", ".npy", ".parquet"}
 # In a folder, files with other endings are passed over.
 TABLES = {".csv", ".tsv", ".tab", *WORKBOOKS, *UNREADABLE}
@@ -31,7 +31,8 @@ def read_file(file: File, options: ReadOptions) -> list[ImportedRun]:
 
 
 def _read_workbook(file: File, options: ReadOptions) -> list[ImportedRun]:
-    grids, found = worksheets(file, options.sheet), {}
+    sheets, found = worksheets(file, options.sheet), {}
+    grids = {title: from_rows(f"{file.name}, sheet {title}", rows) for title, rows in sheets.items()}
     # A few numbers on a sheet of notes, beside a sheet full of them, are no readings.
     least = min(5, max((len(grid.lines) for grid in grids.values()), default=0) // 2)
     for title, grid in grids.items():

@@ -55,3 +55,6 @@ class ReadOptions:
                 raise FileError(f"{flag(option.name)} {shown(value)}: give one of {', '.join(map(repr, choices))}.")
             elif isinstance(value, int | float) and not 1e-9 < value < 1e12:
                 raise FileError(f"{flag(option.name)} {shown(value)}: give a number between 1e-9 and 1e12.")
+
+
+NO_OPTIONS = ReadOptions()

@@ -7,19 +7,18 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from enose_daemon.features.onset import FEWEST
-from enose_daemon.files.arrays import harmonised
-from enose_daemon.files.folder import RecordingFolder, is_index
-from enose_daemon.files.folder_labels import labelled
+from enose_daemon.files.folders.labels import labelled
+from enose_daemon.files.folders.recording_folder import RecordingFolder, is_index
 from enose_daemon.files.formats import TABLES, TEXTS, read_file
 from enose_daemon.files.limits import MAX_FILE_BYTES, MAX_TOTAL_BYTES, NoReadings, check_size
-from enose_daemon.files.options import ReadOptions
+from enose_daemon.files.options import NO_OPTIONS, ReadOptions
 from enose_daemon.files.runs import ImportedRun
 from enose_daemon.files.sources import File, listed
+from enose_daemon.files.tables.sensors import harmonised
 
 _PAPERWORK = re.compile(
     r"(read[ _-]?me|licen[cs]e|copying|citation|changelog|authors|makefile|requirements)(\b|_).*", re.I
 )
-NO_OPTIONS = ReadOptions()
 # What a run takes beside its values.
 RUN_BYTES = 1000
 

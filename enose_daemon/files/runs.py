@@ -7,12 +7,15 @@ from itertools import groupby
 from typing import Any
 
 from enose_daemon.features import Floats, Recording
-from firmware_protocol import Phase, Sensor
+from firmware_protocol import Phase, Sensor, gas_sensors
 
 
 @dataclass(frozen=True, eq=False)
 class ImportedRun:
     """Has a recording, or else features: NaN where missing, with `features_per_sensor` adjacent columns a sensor.
+
+    `sensors` are all the channels. Those of kind "condition" have no features: a recording holds their readings,
+    and a run without one has a value for each in `conditions` (None if there are no such channels).
 
     `source` is the file's name within the import, then `#` and the row or cycle if the file holds several runs.
     `measured_at` has no time zone unless the file gave one. `remarks` say what was assumed or skipped.
@@ -30,9 +33,24 @@ class ImportedRun:
     note: str = ""
     excluded: bool = False
     remarks: tuple[str, ...] = ()
+    conditions: Floats | None = None
+    amount: float | None = None
+    sample_id: str | None = None
+    lot: str | None = None
+    expected: str | None = None
+    assay: str | None = None
+    operator: str = ""
+
+
+# What people say about a run, as against what was measured. Each is a column of a recording folder's runs.csv.
+DETAILS = (
+    *("label", "group", "purpose", "measured_at", "note", "excluded"),
+    *("operator", "assay", "sample_id", "lot", "expected", "amount"),
+)
 
 
 def feature_names(sensors: tuple[Sensor, ...], features_per_sensor: int) -> list[str]:
+    sensors = gas_sensors(sensors)
     if features_per_sensor == 1:
         return [sensor.name for sensor in sensors]
     return [f"{sensor.name}.{n}" for sensor in sensors for n in range(1, features_per_sensor + 1)]

@@ -37,9 +37,8 @@ AWKWARD = [
     "t_s",
 ]
 texts = st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8"), min_size=1, max_size=8)
-sensors = st.builds(
-    Sensor, texts, st.sampled_from(["resistive", "signal"]), texts | st.just(""), st.none() | st.floats(1e-3, 1e9)
-)
+scales, sides = st.none() | st.floats(1e-3, 1e9), st.sampled_from(["supply", "ground"])
+sensors = st.builds(Sensor, texts, st.sampled_from(["resistive", "signal"]), texts | st.just(""), scales, scales, sides)
 
 
 @st.composite
@@ -52,9 +51,15 @@ def runs(draw):
         "measured_at": draw(st.none() | st.datetimes(timezones=st.sampled_from([None, UTC]))),
         "note": draw(st.just("") | texts),
         "excluded": draw(st.booleans()),
+        "operator": draw(st.just("") | texts),
+        "amount": draw(st.none() | st.floats(-1e9, 1e9)),
+        **{name: draw(st.none() | texts) for name in ("assay", "sample_id", "lot", "expected")},
     }
+    gases, ambient = len(array), draw(st.integers(0, 2))
+    array += tuple(Sensor(draw(texts), "condition") for _ in range(ambient))
     if each := draw(st.integers(0, 2)):
-        return ImportedRun("x", array, None, draw(arrays(float, each * len(array))), each, **about)
+        about["conditions"] = draw(arrays(float, ambient)) if ambient else None
+        return ImportedRun("x", array, None, draw(arrays(float, each * gases)), each, **about)
     rows = draw(st.integers(0, 5))
     seconds = np.sort(draw(arrays(float, rows, elements=st.floats(0, 1e6))))
     phases = np.sort(draw(arrays(np.uint8, rows, elements=st.integers(0, 2))))
@@ -72,10 +77,11 @@ def test_an_exported_folder_reads_again_without_loss_and_is_safe_in_a_spreadshee
     with zipfile.ZipFile(tmp_path / "export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         write_folder(iter(exported), archive)
     for before, after in zip(exported, read([tmp_path / "export.zip"]), strict=True):
-        for field in vars(before).keys() - {"recording", "features", "remarks"}:
+        for field in vars(before).keys() - {"recording", "features", "conditions", "remarks"}:
             assert getattr(after, field) == getattr(before, field)
         if before.recording is None:
             np.testing.assert_array_equal(after.features, before.features)
+            np.testing.assert_array_equal(after.conditions, before.conditions)
         else:
             for field in "seconds", "phases", "readings":
                 np.testing.assert_array_equal(getattr(after.recording, field), getattr(before.recording, field))

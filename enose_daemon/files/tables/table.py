@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from enose_daemon.features import Floats
-from enose_daemon.files.grid import Grid, check_shape, spread
-from enose_daemon.files.header import Header, find_header, is_header
 from enose_daemon.files.limits import FileError, NoReadings, shown
-from enose_daemon.files.numerals import cell_value, decimal_sign, is_missing, is_number, unit_of
-from enose_daemon.files.scan import Line, scan
+from enose_daemon.files.tables.header import Header, find_header, is_header
+from enose_daemon.files.tables.scan import Line, scan
+from enose_daemon.files.text.grid import Grid, check_shape, spread
+from enose_daemon.files.text.numbers import cell_value, decimal_sign, is_missing, is_number, unit_of
 
 Indices = NDArray[np.intp]
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from enose_daemon.features import Floats
-from enose_daemon.files.columns import Columns, numbered_dates, title
 from enose_daemon.files.limits import FileError, shown
-from enose_daemon.files.numerals import words
 from enose_daemon.files.options import ReadOptions
-from enose_daemon.files.table import Table
-from enose_daemon.files.times import DAY, Moments, as_clocks, moments
+from enose_daemon.files.tables.columns import Columns, numbered_dates, title
+from enose_daemon.files.tables.table import Table
+from enose_daemon.files.text.dates import DAY, Moments, as_clocks, moments
+from enose_daemon.files.text.numbers import words
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "min": 60.0, "h": 3600.0}
 _SPELLINGS = {

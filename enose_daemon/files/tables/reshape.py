@@ -5,10 +5,10 @@ from collections import Counter
 
 import numpy as np
 
-from enose_daemon.files.grid import check_shape, from_rows
 from enose_daemon.files.limits import FileError
-from enose_daemon.files.numerals import is_number, words
-from enose_daemon.files.table import Table, find_table, torn_error
+from enose_daemon.files.tables.table import Table, find_table, torn_error
+from enose_daemon.files.text.grid import check_shape, from_rows
+from enose_daemon.files.text.numbers import is_number, words
 from firmware_protocol import MAX_SENSORS
 
 _SENSOR = re.compile(r"(sensor|channel)( (name|id|type))?|variable")

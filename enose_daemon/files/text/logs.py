@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from enose_daemon.files.grid import Grid, check_shape, from_rows, spread
-from enose_daemon.files.numerals import is_number
+from enose_daemon.files.text.grid import Grid, check_shape, from_rows, spread
+from enose_daemon.files.text.numbers import is_number
 
 # Each keeps its first group: a printed bytes object, a printed list, a row saved as one cell, an end mark.
 _WRAPPINGS = [

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import cast, get_args
 
 from enose_daemon.features import Floats, Recording
-from enose_daemon.files.details import excluded, purpose, spellings
 from enose_daemon.files.export import FORMAT
+from enose_daemon.files.folders.run_files import as_saved, as_written, rows_of_features
 from enose_daemon.files.limits import FileError, shown
-from enose_daemon.files.lists import Row, header_with, read_list
-from enose_daemon.files.numerals import words
 from enose_daemon.files.options import ReadOptions
-from enose_daemon.files.run_files import as_saved, as_written, rows_of_features
-from enose_daemon.files.runs import ImportedRun
+from enose_daemon.files.runs import DETAILS, ImportedRun
 from enose_daemon.files.sources import File, listed
-from firmware_protocol import MAX_SENSORS, Kind, Sensor
+from enose_daemon.files.tables.details import excluded, purpose, spellings
+from enose_daemon.files.text.numbers import words
+from enose_daemon.files.text.rows import Row, find_list, read_list
+from firmware_protocol import MAX_SENSORS, Kind, Sensor, Side, conditions
 
 INDEX = "runs.csv"
 
@@ -37,6 +37,12 @@ class Entry:
     features_per_sensor: int = 1
     row: int | None = None
     source: str | None = None
+    operator: str = ""
+    assay: str | None = None
+    sample_id: str | None = None
+    lot: str | None = None
+    expected: str | None = None
+    amount: float | None = None
 
 
 class RecordingFolder:
@@ -48,7 +54,7 @@ class RecordingFolder:
         self._remarks: list[str] = []
         self._tables: dict[str, dict[float, Floats]] = {}
         self._found: dict[str, File] = {}
-        if not (rows := read_list(index, "file", options)):
+        if not (rows := read_list(index, ["file"], options)):
             raise FileError(f"{index.name} lists no runs.")
         # Labels that were exported are exact; those that were typed may differ in letter case.
         labels = (
@@ -74,24 +80,13 @@ class RecordingFolder:
     def run(self, entry: Entry) -> ImportedRun:
         file, sensors = self._file(entry.file), self._arrays[entry.sensors_file]
         if entry.row:
-            run = ImportedRun(
-                f"{file.name}#{entry.row}", sensors, None, self._features(entry), entry.features_per_sensor
-            )
+            run = self._row_of_features(entry)
         elif sensors and (recording := as_written(file, sensors, self._options)) is not None:
             run = ImportedRun(file.name, sensors, recording)
         else:
             run = as_saved(file, sensors, self._options)
-        return replace(
-            run,
-            source=entry.source or run.source,
-            label=entry.label or run.label,
-            group=entry.group,
-            purpose=entry.purpose,
-            measured_at=entry.measured_at or run.measured_at,
-            note=entry.note,
-            excluded=entry.excluded,
-            remarks=(*run.remarks, *self._remarks[:10]),
-        )
+        stated = {detail: value for detail in DETAILS if (value := getattr(entry, detail)) is not None}
+        return replace(run, source=entry.source or run.source, remarks=(*run.remarks, *self._remarks[:10]), **stated)
 
     def _find(self, name: str) -> File | None:
         """Only among the folder's own files, so that no name can reach outside it."""
@@ -108,14 +103,22 @@ class RecordingFolder:
             )
         return self._found.setdefault(name, file)
 
-    def _features(self, entry: Entry) -> Floats:
-        file = self._file(entry.file)
+    def _row_of_features(self, entry: Entry) -> ImportedRun:
+        file, sensors = self._file(entry.file), self._arrays[entry.sensors_file]
         if file.name not in self._tables:
             self._tables[file.name] = rows_of_features(file, self._options)
         values = self._tables[file.name].get(entry.row or 0)
-        if values is None or len(values) != len(self._arrays[entry.sensors_file]) * entry.features_per_sensor:
+        ambient = len(conditions(sensors))
+        width = (len(sensors) - ambient) * entry.features_per_sensor
+        if values is None or len(values) != width + ambient:
             raise FileError(f"{file.name} has no row {entry.row} that fits {entry.sensors_file}. Export it again.")
-        return values
+        return ImportedRun(
+            f"{file.name}#{entry.row}",
+            sensors,
+            features=values[:width],
+            features_per_sensor=entry.features_per_sensor,
+            conditions=values[width:] if ambient else None,
+        )
 
     def _entry(self, row: Row, labels: dict[str, str]) -> Entry:
         if (row.positive("format") or FORMAT) > FORMAT:
@@ -136,6 +139,12 @@ class RecordingFolder:
             int(row.positive("features_per_sensor") or 1),
             int(number) if exported and (number := row.positive("row")) else None,
             row.text("source") or None if exported else None,
+            operator=row.text("operator"),
+            assay=row.text("assay") or None,
+            sample_id=row.text("sample_id") or None,
+            lot=row.text("lot") or None,
+            expected=row.text("expected") or None,
+            amount=row.number("amount"),
         )
 
     def _array(self, name: str) -> tuple[Sensor, ...]:
@@ -143,7 +152,7 @@ class RecordingFolder:
         if name == "sensors.csv" and self._find(name) is None:
             return ()
         file = self._file(name)
-        sensors = tuple(map(_sensor, read_list(file, "name", self._options)))
+        sensors = tuple(map(_sensor, read_list(file, ["name"], self._options)))
         if not 0 < len(sensors) <= MAX_SENSORS:
             raise FileError(f"{file.name} lists {len(sensors)} sensors; an array has 1 to {MAX_SENSORS}.")
         return sensors
@@ -161,7 +170,7 @@ def read_folder(path: Path) -> RecordingFolder:
 
 def is_index(file: File, options: ReadOptions) -> bool:
     """A feature table may be called runs.csv too, but it has no column of files."""
-    return file.path.name.casefold() == INDEX and bool(header_with("file", file.text(options.encoding)))
+    return file.path.name.casefold() == INDEX and find_list(file, ["file"], options) is not None
 
 
 def _key(name: str) -> str:
@@ -171,7 +180,10 @@ def _key(name: str) -> str:
 
 def _sensor(row: Row) -> Sensor:
     if (kind := " ".join(words(row.text("kind") or "resistive"))) not in get_args(Kind):
-        raise FileError(f"{row.where}: the kind {shown(row.text('kind'))} is neither resistive nor signal.")
+        raise FileError(f"{row.where}: the kind {shown(row.text('kind'))} is not resistive, signal or condition.")
     if not row.text("name"):
         raise FileError(f"{row.where}: the sensor has no name. Give it one, or remove the row.")
-    return Sensor(row.text("name"), cast(Kind, kind), row.text("unit"), row.positive("full_scale"))
+    if (side := row.text("side").casefold() or "supply") not in get_args(Side):
+        raise FileError(f"{row.where}: the side {shown(row.text('side'))} is neither supply nor ground.")
+    scale, supply = row.positive("full_scale"), row.positive("supply")
+    return Sensor(row.text("name"), cast(Kind, kind), row.text("unit"), scale, supply, cast(Side, side))

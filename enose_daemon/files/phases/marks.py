@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enose_daemon.files.columns import Columns, title
 from enose_daemon.files.limits import FileError, shown
-from enose_daemon.files.numerals import words
 from enose_daemon.files.options import ReadOptions
-from enose_daemon.files.table import Table
+from enose_daemon.files.tables.columns import Columns, title
+from enose_daemon.files.tables.table import Table
+from enose_daemon.files.text.numbers import words
 from firmware_protocol import Phase
 
 # In this order: `clean air` is a baseline, and `end of test` or `sample off` starts the cleaning.

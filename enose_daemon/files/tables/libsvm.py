@@ -2,18 +2,19 @@
 
 import re
 from contextlib import suppress
+from math import isfinite
 from pathlib import PurePosixPath
 
 import numpy as np
 
 from enose_daemon.features import Floats
-from enose_daemon.files.details import spellings
-from enose_daemon.files.feature_tables import feature_sensors
-from enose_daemon.files.grid import check_shape, lines_of
 from enose_daemon.files.limits import FileError, NoReadings, check_runs, shown
-from enose_daemon.files.numerals import is_number, number
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
+from enose_daemon.files.tables.details import spellings
+from enose_daemon.files.tables.features import feature_sensors
+from enose_daemon.files.text.grid import check_shape, lines_of
+from enose_daemon.files.text.numbers import cell_value, is_number, number
 
 # The label, and perhaps a concentration and a query number, stand before the first pair.
 _HEAD = re.compile(r"([^\s:;,]*)(?:[;,\s]\s*([^\s:;,]+))?\s+(?:qid:\d+\s+)?(?=\d+:)")
@@ -58,6 +59,7 @@ def read_libsvm(name: str, text: str, options: ReadOptions) -> list[ImportedRun]
             label=labels[label] or None,
             group=group,
             note=concentration and f"concentration {concentration}",
+            amount=amount if isfinite(amount := cell_value(concentration)) else None,
             remarks=said,
         )
         for line_number, (label, concentration), row in zip(numbers, heads, values, strict=True)

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from enose_daemon.features import Floats
-from enose_daemon.files.numerals import plain
+from enose_daemon.files.text.numbers import plain
 
 EPOCH = datetime(1970, 1, 1)
 DAY = 86400.0

@@ -9,13 +9,13 @@ from typing import cast
 import numpy as np
 
 from enose_daemon.features import Recording
-from enose_daemon.files.columns import Columns
-from enose_daemon.files.export import unmarked
 from enose_daemon.files.limits import FileError
-from enose_daemon.files.numerals import words
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
-from enose_daemon.files.table import Table
+from enose_daemon.files.tables.columns import Columns
+from enose_daemon.files.tables.table import Table
+from enose_daemon.files.text.escaping import unescaped
+from enose_daemon.files.text.numbers import words
 from firmware_protocol import MAX_SENSORS, Kind, Phase, Sensor
 
 # Concentrations, currents and frequencies are no resistances.
@@ -38,7 +38,7 @@ def sensors_of(table: Table, columns: Columns, options: ReadOptions) -> tuple[Se
 
 def names_of(table: Table, columns: list[int]) -> list[str] | None:
     """A name for each column, all different; None if the file has no names."""
-    if not any(names := [unmarked(table.header.names[column]) for column in columns]):
+    if not any(names := [unescaped(table.header.names[column]) for column in columns]):
         return None
     counts, seen = Counter(names), Counter[str]()
     for place, name in enumerate(names):

@@ -5,15 +5,15 @@ import re
 import numpy as np
 
 from enose_daemon.features import Floats
-from enose_daemon.files.arrays import described, names_of
-from enose_daemon.files.columns import Columns, title
-from enose_daemon.files.details import details, excluded, purpose
-from enose_daemon.files.export import unmarked
 from enose_daemon.files.limits import FileError, check_runs, shown
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
-from enose_daemon.files.table import Table, torn_error
-from enose_daemon.files.times import Moments
+from enose_daemon.files.tables.columns import Columns, title
+from enose_daemon.files.tables.details import details, excluded, purpose
+from enose_daemon.files.tables.sensors import described, names_of
+from enose_daemon.files.tables.table import Table, torn_error
+from enose_daemon.files.text.dates import Moments
+from enose_daemon.files.text.escaping import unescaped
 from firmware_protocol import MAX_SENSORS, Sensor
 
 
@@ -51,7 +51,7 @@ def read_features(
             group=groups[row] or None,
             purpose=purpose(table.where(row), purposes[row]) if purposes[row] else None,
             measured_at=dated.at(row) if dated else None,
-            note=unmarked(notes[row]),
+            note=unescaped(notes[row]),
             excluded=bool(exclusions[row]) and excluded(table.where(row), exclusions[row]),
             remarks=said,
         )

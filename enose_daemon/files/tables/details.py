@@ -5,11 +5,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from enose_daemon.files.columns import Columns
-from enose_daemon.files.export import unmarked
 from enose_daemon.files.limits import FileError, shown
-from enose_daemon.files.numerals import plain
-from enose_daemon.files.table import Table
+from enose_daemon.files.tables.columns import Columns
+from enose_daemon.files.tables.table import Table
+from enose_daemon.files.text.escaping import unescaped
+from enose_daemon.files.text.numbers import plain
 
 PURPOSES = ("sample", "training", "reference")
 
@@ -35,7 +35,7 @@ def spellings(cells: Iterable[str], remarks: list[str]) -> dict[str, str]:
     usual: dict[str, str] = {}
     found = {}
     for cell, _ in Counter(cells).most_common():
-        text = "" if _NO_LABEL.fullmatch(cell) else unicodedata.normalize("NFC", unmarked(cell))
+        text = "" if _NO_LABEL.fullmatch(cell) else unicodedata.normalize("NFC", unescaped(cell))
         if _WHOLE.fullmatch(text):
             text = f"{float(text):g}"
         found[cell] = usual.setdefault(plain(text).casefold().rstrip("."), text)

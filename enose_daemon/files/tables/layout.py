@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from enose_daemon.files.columns import Columns, assign, title
-from enose_daemon.files.feature_tables import read_features
-from enose_daemon.files.grid import Grid
 from enose_daemon.files.options import ReadOptions
-from enose_daemon.files.recordings import CURVE_ROWS, read_recordings, stretches
-from enose_daemon.files.reshape import is_transposed, transposed, widened
 from enose_daemon.files.runs import ImportedRun
-from enose_daemon.files.table import Table, find_table
-from enose_daemon.files.timeline import dates
-from enose_daemon.files.times import Moments
+from enose_daemon.files.tables.columns import Columns, assign, title
+from enose_daemon.files.tables.features import read_features
+from enose_daemon.files.tables.recordings import CURVE_ROWS, read_recordings, stretches
+from enose_daemon.files.tables.reshape import is_transposed, transposed, widened
+from enose_daemon.files.tables.table import Table, find_table
+from enose_daemon.files.tables.time_column import dates
+from enose_daemon.files.text.dates import Moments
+from enose_daemon.files.text.grid import Grid
 
 # Rows further apart than this, in seconds, are runs and not frames.
 RUN_INTERVAL = 120

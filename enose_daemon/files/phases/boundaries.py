@@ -9,7 +9,7 @@ import numpy as np
 from enose_daemon.features import Floats
 from enose_daemon.features.onset import find_exposure
 from enose_daemon.files.limits import FileError, shown
-from enose_daemon.files.marks import Marks
+from enose_daemon.files.phases.marks import Marks
 from firmware_protocol import Phase
 
 

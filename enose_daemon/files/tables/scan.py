@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from enose_daemon.features import Floats
-from enose_daemon.files.grid import Grid
-from enose_daemon.files.numerals import cell_value, is_number
+from enose_daemon.files.text.grid import Grid
+from enose_daemon.files.text.numbers import cell_value, is_number
 
 # numpy converts this many lines at once. A block with anything odd in it is read cell by cell instead.
 BLOCK = 512

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from enose_daemon.features import Floats
-from enose_daemon.files.grid import spread
 from enose_daemon.files.limits import FileError, shown
-from enose_daemon.files.numerals import plain, words
 from enose_daemon.files.options import ReadOptions, flag
-from enose_daemon.files.table import Table
-from enose_daemon.files.times import Moments, as_clocks, from_number, has_clock, has_date, is_moment
+from enose_daemon.files.tables.table import Table
+from enose_daemon.files.text.dates import Moments, as_clocks, from_number, has_clock, has_date, is_moment
+from enose_daemon.files.text.grid import spread
+from enose_daemon.files.text.numbers import plain, words
 
 _TIME = (
     "t|time|times|timestamp|stamp|datetime|date|clock|elapsed|relative|rel|epoch|unix|utc|local|uptime|pc|host|system"

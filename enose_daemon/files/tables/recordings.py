@@ -8,17 +8,17 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from enose_daemon.features import Floats, Recording
-from enose_daemon.files import timeline
-from enose_daemon.files.arrays import sensors_of
-from enose_daemon.files.columns import Columns, title
-from enose_daemon.files.cycles import Cycle, found_cycle, marked_cycles, timed_cycle
-from enose_daemon.files.details import details
 from enose_daemon.files.limits import FileError, NoReadings, check_runs, shown
-from enose_daemon.files.marks import Marks, find_marks
 from enose_daemon.files.options import ReadOptions
+from enose_daemon.files.phases.boundaries import Cycle, found_cycle, marked_cycles, timed_cycle
+from enose_daemon.files.phases.marks import Marks, find_marks
 from enose_daemon.files.runs import ImportedRun
-from enose_daemon.files.table import Indices, Table
-from enose_daemon.files.times import Moments, date_in
+from enose_daemon.files.tables import time_column
+from enose_daemon.files.tables.columns import Columns, title
+from enose_daemon.files.tables.details import details
+from enose_daemon.files.tables.sensors import sensors_of
+from enose_daemon.files.tables.table import Indices, Table
+from enose_daemon.files.text.dates import Moments, date_in
 
 # A serial line garbles a cell now and then. More than this share is a column that was misunderstood.
 GARBLED = 0.02
@@ -38,7 +38,7 @@ def read_recordings(
             table.grid.name, "one row of numbers, which is no recording. For a run, give --layout features"
         )
     sensors = sensors_of(table, columns, options)
-    time = timeline.times(table, columns, options, dated)
+    time = time_column.times(table, columns, options, dated)
     order = _usable_rows(table, columns, time)
     if len(order) < len(table.rows) or order[0] > 0:
         table = table.only(order)
@@ -48,7 +48,7 @@ def read_recordings(
 
     runs: list[ImportedRun] = []
     for first, end in _pieces(table, columns, seconds, _breaks(about, marks, options)):
-        elapsed = timeline.even_out(seconds[first:end])
+        elapsed = time_column.even_out(seconds[first:end])
         found, said = _cycles(table, elapsed, readings[first:end], marks.within(first, end), options)
         check_runs(table.grid.name, len(runs) + len(found))
         for start, test, clean, stop in found:
@@ -91,7 +91,7 @@ def _breaks(about: dict[str, list[str]], marks: Marks, options: ReadOptions) -> 
 
 
 def _pieces(table: Table, columns: Columns, seconds: Floats, breaks: set[int]) -> list[tuple[int, int]]:
-    starts = sorted({0} | timeline.restarts(table, columns.roles.get("time"), seconds, breaks))
+    starts = sorted({0} | time_column.restarts(table, columns.roles.get("time"), seconds, breaks))
     check_runs(table.grid.name, len(starts))
     pieces = []
     for first, end in pairwise([*starts, len(seconds)]):

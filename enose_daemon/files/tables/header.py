@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from enose_daemon.files.grid import SEPARATORS, Grid
-from enose_daemon.files.numerals import UNIT, is_number, plain
+from enose_daemon.files.text.grid import SEPARATORS, Grid
+from enose_daemon.files.text.numbers import UNIT, is_number, plain
 
 # How far above the first row a header may stand, with banners or rules between.
 REACH = 8

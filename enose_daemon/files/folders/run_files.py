@@ -10,12 +10,12 @@ import numpy as np
 from enose_daemon.features import Floats, Recording
 from enose_daemon.files.export import frames_header
 from enose_daemon.files.formats import read_file
-from enose_daemon.files.grid import lines_of
 from enose_daemon.files.limits import FileError, shown
-from enose_daemon.files.numerals import words
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
 from enose_daemon.files.sources import File
+from enose_daemon.files.text.grid import lines_of
+from enose_daemon.files.text.numbers import words
 from firmware_protocol import Phase, Sensor
 
 _PHASES = {phase.name.lower(): float(phase) for phase in Phase}

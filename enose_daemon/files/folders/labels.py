@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from enose_daemon.files.runs import ImportedRun
-from enose_daemon.files.times import has_date
+from enose_daemon.files.text.dates import has_date
 
 _NOT_A_SMELL = re.compile(
     r"(day|batch|session|week|month|run|trial|bottle|data(set)?|log|raw|csv|recording|measurement)s?[ _-]?\d*"

@@ -4,9 +4,9 @@ import csv
 import re
 from dataclasses import replace
 
-from enose_daemon.files.grid import SEPARATORS, Grid, check_shape, from_rows, lines_of, spread
-from enose_daemon.files.logs import PREFIX, from_log, is_log, unwrapped
-from enose_daemon.files.numerals import is_number
+from enose_daemon.files.text.grid import SEPARATORS, Grid, check_shape, from_rows, lines_of, spread
+from enose_daemon.files.text.logs import PREFIX, from_log, is_log, unwrapped
+from enose_daemon.files.text.numbers import is_number
 
 
 def from_text(name: str, text: str, decimal: str | None) -> Grid:

@@ -1,0 +1,1 @@
+"""Where the baseline, the test and the cleaning lie in a recording."""

@@ -1,0 +1,1 @@
+"""Bytes to cells: separators, workbooks, numbers and dates. Nothing here knows what a column is for."""
