@@ -5,12 +5,12 @@ from fastapi import FastAPI
 from enose_daemon import console
 from enose_daemon.api import learning, measuring, problems, transfer, watching
 from enose_daemon.api.access import Access
+from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
-from enose_daemon.api.news import News
 from enose_daemon.lab.station import VERSION, Station
 
 
-def create_app(station: Station, news: News, metrics: Metrics) -> FastAPI:
+def create_app(station: Station, stream: EventStream, metrics: Metrics) -> FastAPI:
     refusal = {
         "description": "Refused",
         "content": {problems.MEDIA_TYPE: {"schema": problems.Problem.model_json_schema()}},
@@ -28,8 +28,8 @@ def create_app(station: Station, news: News, metrics: Metrics) -> FastAPI:
     app.add_middleware(Access, settings=station.lab.settings)
     # Routes are tried in order, and GET /predict is called most.
     app.include_router(measuring.answer_routes(station))
-    app.include_router(measuring.run_routes(station, news))
-    app.include_router(watching.routes(station, news, metrics))
+    app.include_router(measuring.run_routes(station, stream))
+    app.include_router(watching.routes(station, stream, metrics))
     app.include_router(transfer.routes(station))
     app.include_router(learning.routes(station))
     console.mount(app, station)

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from enose_daemon.api.news import News
+from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.parameters import Before, Id, Limit
 from enose_daemon.lab import review, runs
 from enose_daemon.lab.asks import MAX_NAME, Confirmation, Correction, FeatureList, NewRun
@@ -50,7 +50,7 @@ def answer_routes(station: Station) -> APIRouter:
     return router
 
 
-def run_routes(station: Station, news: News) -> APIRouter:
+def run_routes(station: Station, stream: EventStream) -> APIRouter:
     router, lab, bench = APIRouter(tags=["Runs"]), station.lab, station.bench
 
     @router.post("/runs", status_code=202)
@@ -74,12 +74,12 @@ def run_routes(station: Station, news: News) -> APIRouter:
     async def get_run(run_id: Id, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_S)] = 0) -> RunView:
         """With `wait`, answers as soon as the run is no longer running, or after that many seconds."""
         if wait:
-            news.require_room()
-            with news.inbox("run") as inbox, suppress(TimeoutError):
+            stream.require_room()
+            with stream.subscribe("run") as queue, suppress(TimeoutError):
                 run = await run_in_threadpool(bench.describe, run_id)
                 async with asyncio.timeout(wait):
-                    while run.state == "running" and (told := await inbox.get()):
-                        run = told[1] if isinstance(told[1], RunView) and told[1].id == run_id else run
+                    while run.state == "running" and (event := await queue.get()):
+                        run = event[1] if isinstance(event[1], RunView) and event[1].id == run_id else run
                 return run
         return await run_in_threadpool(bench.describe, run_id, provisional=True)
 

@@ -22,12 +22,12 @@ class Metrics:
         self._answers = Counter(dict.fromkeys(get_args(AnswerStatus), 0))
         self._counted = 0
 
-    def hear(self, topic: Topic, news: BaseModel) -> None:
-        if isinstance(news, Answer):
-            self._answers[news.status] += 1
-        elif isinstance(news, RunView) and news.state != "running" and news.id > self._counted:
-            self._runs[news.state] += 1
-            self._counted = news.id
+    def on_event(self, topic: Topic, data: BaseModel) -> None:
+        if isinstance(data, Answer):
+            self._answers[data.status] += 1
+        elif isinstance(data, RunView) and data.state != "running" and data.id > self._counted:
+            self._runs[data.state] += 1
+            self._counted = data.id
 
     def text(self) -> bytes:
         from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, generate_latest

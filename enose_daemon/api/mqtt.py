@@ -33,10 +33,10 @@ def publishing(station: Station, settings: Mqtt) -> Iterator[None]:
     if settings.tls:
         client.tls_set()
 
-    def hear(topic: Topic, news: BaseModel) -> None:
+    def on_event(topic: Topic, data: BaseModel) -> None:
         # Only the newest status matters, so it is retained and never queued.
         result = topic == "prediction"
-        client.publish(f"{prefix}/{topic}", news.model_dump_json(), qos=int(result), retain=not result)
+        client.publish(f"{prefix}/{topic}", data.model_dump_json(), qos=int(result), retain=not result)
 
     def connected(_: Client, __: object, ___: object, reason: ReasonCode, ____: object) -> None:
         if reason.is_failure:
@@ -50,7 +50,7 @@ def publishing(station: Station, settings: Mqtt) -> Iterator[None]:
     client.connect_async(settings.host, settings.port)
     client.loop_start()
     try:
-        with station.lab.events.listening(hear, "prediction", "status"):
+        with station.lab.events.listening(on_event, "prediction", "status"):
             yield
     finally:
         client.publish(f"{prefix}/online", "false", retain=True)

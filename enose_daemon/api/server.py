@@ -12,8 +12,8 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from enose_daemon.api.app import create_app
+from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
-from enose_daemon.api.news import News
 from enose_daemon.config import url_of
 from enose_daemon.lab.settings import Settings
 from enose_daemon.lab.station import Station
@@ -74,9 +74,9 @@ class _Connection(HttpToolsProtocol):
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, station: Station, news: News) -> None:
+    def __init__(self, config: uvicorn.Config, station: Station, stream: EventStream) -> None:
         super().__init__(config)
-        self._station, self._news = station, news
+        self._station, self._stream = station, stream
 
     async def on_tick(self, counter: int) -> bool:
         # From the event loop, so that systemd restarts a daemon that has stopped answering or measuring.
@@ -85,7 +85,7 @@ class _Server(uvicorn.Server):
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._news.close()
+        self._stream.close()
         await super().shutdown(sockets)
 
 
@@ -95,15 +95,15 @@ def serving(settings: Settings, announce: bool = True) -> Iterator[Daemon]:
     with ExitStack() as stack:
         station = stack.enter_context(Station(settings))
         listener = stack.enter_context(_listen(settings.host, settings.http_port))
-        news, metrics = News(station.lab.events), Metrics(station)
-        stack.enter_context(station.lab.events.listening(metrics.hear, "run", "prediction"))
+        stream, metrics = EventStream(station.lab.events), Metrics(station)
+        stack.enter_context(station.lab.events.listening(metrics.on_event, "run", "prediction"))
         if settings.mqtt:
             from enose_daemon.api.mqtt import publishing
 
             stack.enter_context(publishing(station, settings.mqtt))
         # No access log: an idle Pi's card should not wear out because somebody polls.
         config = uvicorn.Config(
-            create_app(station, news, metrics),
+            create_app(station, stream, metrics),
             http=_Connection,
             log_config=None,
             log_level="warning",
@@ -115,7 +115,7 @@ def serving(settings: Settings, announce: bool = True) -> Iterator[Daemon]:
             limit_concurrency=MAX_CONNECTIONS,
             timeout_graceful_shutdown=1,
         )
-        server = _Server(config, station, news)
+        server = _Server(config, station, stream)
         thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
         station.open()
         thread.start()

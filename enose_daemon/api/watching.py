@@ -8,8 +8,8 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
-from enose_daemon.api.news import News
 from enose_daemon.lab.events import Topic
 from enose_daemon.lab.station import Station
 from enose_daemon.lab.views import Health, Status
@@ -17,7 +17,7 @@ from enose_daemon.lab.views import Health, Status
 HEARTBEAT_S = 5
 
 
-def routes(station: Station, news: News, metrics: Metrics) -> APIRouter:
+def routes(station: Station, stream: EventStream, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["Status"])
 
     @router.get("/health")
@@ -33,7 +33,7 @@ def routes(station: Station, news: News, metrics: Metrics) -> APIRouter:
     async def stream_events(topic: Annotated[list[Topic] | None, Query()] = None) -> StreamingResponse:
         """Server-sent events of these topics, or of all. `status` comes first, and after every 5 s of silence."""
         topics = topic or get_args(Topic)
-        news.require_room()
+        stream.require_room()
 
         async def pulse() -> str:
             if "status" not in topics:
@@ -41,17 +41,17 @@ def routes(station: Station, news: News, metrics: Metrics) -> APIRouter:
             return f"event: status\ndata: {(await run_in_threadpool(station.status)).model_dump_json()}\n\n"
 
         async def events() -> AsyncIterator[str]:
-            with news.inbox(*topics) as inbox:
+            with stream.subscribe(*topics) as queue:
                 yield await pulse()
                 while True:
                     try:
-                        told = await asyncio.wait_for(inbox.get(), HEARTBEAT_S)
+                        event = await asyncio.wait_for(queue.get(), HEARTBEAT_S)
                     except TimeoutError:
                         yield await pulse()
                         continue
-                    if told is None:
+                    if event is None:
                         return
-                    yield f"event: {told[0]}\ndata: {told[1].model_dump_json()}\n\n"
+                    yield f"event: {event[0]}\ndata: {event[1].model_dump_json()}\n\n"
 
         return StreamingResponse(events(), media_type="text/event-stream", headers={"Cache-Control": "no-store"})
 

@@ -14,7 +14,7 @@ from support.daemon import bench
 from support.rig import wait_until
 
 from enose_daemon import client
-from enose_daemon.api import news
+from enose_daemon.api import event_stream
 from enose_daemon.lab import views
 
 
@@ -34,7 +34,7 @@ def test_a_stream_carries_every_frame_and_then_the_result(trained):
 
 
 def test_streams_are_limited_and_their_places_come_back(boardless, monkeypatch):
-    monkeypatch.setattr(news, "MAX_LISTENERS", 1)
+    monkeypatch.setattr(event_stream, "MAX_SUBSCRIBERS", 1)
     first = boardless.client.events("status")
     next(first)
     assert boardless.http.get("/events").json()["code"] == "too-many-listeners"
