@@ -1,0 +1,186 @@
+"""Pass or fail against a standard, learned from good runs alone. docs/analyses.md has the method."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from enose_daemon.analysis import guard, standard
+from enose_daemon.analysis.base import NOTHING_MEASURED, Analysis
+from enose_daemon.analysis.results import ConformityResult, ConformityValidation
+from enose_daemon.analysis.runs import MIN_RUNS, Training
+from enose_daemon.analysis.scatter import control_limit, root_mean_square
+from enose_daemon.drift import Verdict
+from enose_daemon.drift.method import Bools, DriftError, Floats, Ints, Saved
+from enose_daemon.drift.space import mean, median
+
+DEFAULT_FALSE_ALARM_RATE = 0.01
+FALSE_ALARM_RATES = (0.0001, 0.25)
+# A run this many typical distances from the rest is not the same product, in training or in a calibration.
+OUTLYING = 12.0
+# After a calibration, a pass also needs a difference in pattern under this, or under this multiple of what training
+# runs typically show.
+LARGEST_PATTERN_DIFFERENCE, PATTERN_MULTIPLE = 0.08, 1.5
+# Offered runs have changed, and not the sensors, if they moved this many times further than the reference.
+BEYOND_REFERENCE = 3.0
+# A sensor is named if it deviates by this share of the worst one's deviation.
+NAMED_SHARE = 0.5
+
+
+class Conformity(Analysis):
+    """Judges runs by their Mahalanobis distance from good runs. Only `fit` and `calibrate` move the standard.
+
+    `false_alarm_rate` is the share of good runs that may fail, and sets the limit.
+    """
+
+    kind = "conformity"
+    validation_: ConformityValidation
+
+    def __init__(
+        self,
+        features_per_sensor: int = 1,
+        false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
+        transforms: Iterable[str] | None = None,
+    ) -> None:
+        super().__init__(features_per_sensor, transforms)
+        low, high = FALSE_ALARM_RATES
+        if not isinstance(false_alarm_rate, Real) or not low <= float(false_alarm_rate) <= high:
+            raise DriftError(f"false_alarm_rate must be a share from {low} to {high}, not {false_alarm_rate!r}.")
+        self.false_alarm_rate = float(false_alarm_rate)
+
+    def fit(self, x: ArrayLike, groups: Iterable[Any] | None = None, *, min_runs: int = MIN_RUNS) -> Self:
+        """Forgets all and learns from good runs. Give `groups` (bottles, lots, days) so that the limit allows for
+        the differences between them."""
+        runs, named, rows = self._training_input(x, groups, max(min_runs, 3))
+        distances = np.full(len(runs), np.nan)
+        training = self._train(runs, np.zeros(len(runs)), named, rows)
+        distances[rows] = self._left_out(training, training.features)
+        kept = rows[distances[rows] <= OUTLYING]
+        if len(kept) < len(rows):
+            if len(kept) < min_runs:
+                raise DriftError(
+                    f"{guard.which(distances > OUTLYING)} smelled unlike the others, which leaves fewer than"
+                    f" {min_runs} good runs. Measure more."
+                )
+            training = self._train(runs, np.zeros(len(runs)), named, kept)
+            distances[kept] = self._left_out(training, training.features)
+        self._trained, self._calibration = training, None
+        excluded = np.setdiff1d(np.arange(len(runs)), kept)
+        self._validate(distances, self._limit(training.features), excluded)
+        return self
+
+    def calibrate(self, x: ArrayLike) -> Self:
+        """Moves the standard to these runs of it. It obeys: ask `check_calibration` first."""
+        z = self._compress(x)
+        self._calibration = self._calibration_runs(z, np.zeros(len(z)))
+        return self
+
+    def check_calibration(
+        self, x: ArrayLike, recent: ArrayLike | None = None, reference: tuple[ArrayLike, ArrayLike] | None = None
+    ) -> Verdict:
+        """Whether these can be runs of the standard on drifted sensors.
+
+        A lot that is a little off looks like a little drift. Two kinds of evidence tell them apart, if they are as
+        new as `x`: `recent` samples that still pass, and a `reference` of any smell that has hardly moved, as a
+        pair of its runs at the last training or calibration and its runs now.
+        """
+        z = self._compress(x)
+        offered = self._calibration_runs(z, np.zeros(len(z)))
+        features = offered.features & self._features
+        now, z = standard.present(self._training, self._calibration, features), offered.filled[:, features]
+        change = np.full(self.n_features_, np.nan)
+        change[features] = guard.changes(z.mean(axis=0), now.centre)
+        still_passing = recent is not None and np.mean([r.verdict == "pass" for r in self.assess(recent)]) >= 0.5
+        reference_move = np.inf if reference is None else self._move(*reference, features)
+
+        reason = guard.refusal(z, np.broadcast_to(now.centre, z.shape))
+        apart = now.distances(z - median(z) + now.centre) > OUTLYING
+        if not reason and apart.any():
+            reason = "The runs do not agree with each other." if apart.all() else f"{guard.which(apart)} stood apart."
+            reason += " Check that every vial holds the standard."
+        if not reason and np.median(now.distances(z)) > self._limit(features):
+            if still_passing:
+                reason = "These runs fail while recent samples pass, so the sensors have not drifted. Check the bottle."
+            elif root_mean_square(change[features]) > BEYOND_REFERENCE * reference_move:
+                reason = "The standard has changed and the reference has not. Is this bottle of it still good?"
+        return Verdict(not reason, reason, guard.by_sensor(change, self.features_per_sensor))
+
+    def assess(self, x: ArrayLike) -> list[ConformityResult]:
+        """Each run's verdict. A run is judged on the features that it has, against a limit found on the same."""
+        z = self._compress(x)
+        results = [ConformityResult(None, "unknown", NOTHING_MEASURED, None, None, []) for _ in z]
+        for rows, features in self._by_mask(z):
+            if features.any():
+                for row, result in zip(rows, self._judge(z[rows][:, features], features), strict=True):
+                    results[row] = result
+        return results
+
+    def changes(self, x: ArrayLike) -> Floats:
+        """For each run and sensor, the logarithm of its response over the standard's, or NaN if it is masked."""
+        z, features = self._compress(x), self._features
+        change = np.full(z.shape, np.nan)
+        centre = standard.present(self._training, self._calibration, features).centre
+        change[:, features] = guard.changes(z[:, features], centre)
+        masked = np.isnan(change).reshape(len(z), -1, self.features_per_sensor).all(axis=2)
+        return np.where(masked, np.nan, guard.by_sensor(change, self.features_per_sensor).reshape(masked.shape))
+
+    def _judge(self, z: Floats, features: Bools) -> Iterable[ConformityResult]:
+        now, limit = standard.present(self._training, self._calibration, features), self._limit(features)
+        empty = guard.strengths(z, np.broadcast_to(now.centre, z.shape)) < guard.EMPTY_RUN
+        for deviations, no_response, unlike in zip(now.deviations(z), empty, self._unlike(z, features), strict=True):
+            distance, doubt = float(root_mean_square(deviations)), ""
+            if distance > limit and no_response:
+                yield ConformityResult(None, "unknown", "Nothing responded. Is the vial empty?", distance, limit, [])
+            elif distance > limit:
+                yield ConformityResult("fail", "ok", "", distance, limit, self._deviating(deviations, features))
+            else:
+                if not self._enough(features):
+                    doubt = f"{self._too_few(features)} That is too few for a pass."
+                elif unlike:
+                    doubt = "The runs of the last calibration scatter too widely to tell. Calibrate again."
+                yield ConformityResult(
+                    None if doubt else "pass", "uncertain" if doubt else "ok", doubt, distance, limit, []
+                )
+
+    def _unlike(self, z: Floats, features: Bools) -> Bools:
+        """A calibration with widely scattered runs widens the standard. That must not let other smells pass."""
+        if not self._calibration:
+            return np.zeros(len(z), bool)
+        first, now = (standard.present(self._training, runs, features) for runs in (None, self._calibration))
+        largest = max(LARGEST_PATTERN_DIFFERENCE, PATTERN_MULTIPLE * first.typical_pattern_difference)
+        return now.pattern_differences(z) > largest
+
+    def _deviating(self, deviations: Floats, features: Bools) -> list[int]:
+        sensors = np.flatnonzero(features) // self.features_per_sensor
+        squares = np.bincount(sensors, deviations**2) / np.maximum(np.bincount(sensors), 1)
+        worst_first = np.argsort(-squares, kind="stable")
+        return [int(sensor) for sensor in worst_first if squares[sensor] >= NAMED_SHARE**2 * squares.max()]
+
+    def _move(self, then: ArrayLike, now: ArrayLike, features: Bools) -> float:
+        """How far another smell has moved. A response too weak to show a change of gain says nothing."""
+        before, after = self._compress(then), self._compress(now)
+        clear = features & (np.abs(mean(before)) > guard.CLEAR) & ~np.isnan(after).all(axis=0)
+        return float(root_mean_square((mean(after) - mean(before))[clear])) if self._enough(clear) else np.inf
+
+    @staticmethod
+    def _left_out(training: Training, features: Bools) -> Floats:
+        return standard.trained(training, features.tobytes()).distances
+
+    def _limit(self, features: Bools) -> float:
+        return control_limit(self._left_out(self._training, features), self._training.groups, self.false_alarm_rate)
+
+    def _validate(self, distances: Floats, limit: float, excluded: Ints) -> None:
+        passed = float(np.sum(distances <= limit) / max(np.sum(~np.isnan(distances)), 1))
+        self.validation_ = ConformityValidation(distances, limit, passed, self._training.by_group, excluded)
+
+    def _settings(self) -> dict[str, Any]:
+        return {**super()._settings(), "false_alarm_rate": self.false_alarm_rate}
+
+    def _own_state(self) -> dict[str, ArrayLike]:
+        return {name: getattr(self.validation_, name) for name in ("distances", "limit", "excluded")}
+
+    def _restore_own(self, saved: Saved) -> None:
+        distances = saved.floats("distances", None, missing=True)
+        self._validate(distances, float(saved.floats("limit")), saved.ints("excluded", None, below=len(distances)))

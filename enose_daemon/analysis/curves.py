@@ -1,0 +1,242 @@
+"""Response curves on one set of features: each feature against the amount, and the amount that fits a run best."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from enose_daemon.analysis.runs import Runs, Training
+from enose_daemon.analysis.scatter import (
+    POOLED_RUNS,
+    Scatter,
+    column_variance,
+    control_limit,
+    independent_runs,
+    own_variance,
+    prediction_factor,
+    root_mean_square,
+)
+from enose_daemon.drift.method import Floats, Ints
+
+Kernel = Callable[[Floats, Floats], Floats]
+
+# Amounts are placed on a scale from 0 to 1 over the taught range, and estimated on this grid.
+GRID = np.linspace(-0.5, 1.5, 401)
+# A curve is a straight line plus a smooth part with this correlation length, on that scale.
+CURVE_LENGTH = 0.45
+# The ratios of noise to the smooth part, of which the one that best predicts left-out runs is used.
+SMOOTHINGS = (0.3, 0.03)
+# Runs at more amounts than this are pooled into as many, which keeps a fit linear in their number.
+MAX_LEVELS = 60
+RIDGE = 1.0
+# How drift differs along the range, beside a standard's noise: its slope, and its smooth part.
+DRIFT_SLOPE, DRIFT_CURVE = 10.0, 2.0
+# Directions in which the standards disagree about drift, and in which they moved, count as scatter by these weights.
+DISAGREEMENT, DISAGREEMENT_OWN, MOVE = 1.0, 1.0, 0.03
+# What widens an interval. The drift, away from the standards; a run's misfit; and a gap between taught amounts.
+FROM_STANDARDS, MISFIT, GAP = 0.1, 0.1, 0.1
+DRIFT_FLOOR = 0.0
+BEYOND_INTERVAL = 0.025
+MISFIT_ALARM_RATE = 0.005
+SMALLEST_ERROR, SMALLEST_MISFIT = 0.002, 0.1
+
+
+class Scale(NamedTuple):
+    """asinh(amount / knee), from 0 at the least taught amount to 1 at the greatest: logarithmic, but with a zero."""
+
+    knee: float
+    first: float
+    span: float
+
+    @classmethod
+    def of(cls, amounts: Floats, knee: float) -> "Scale":
+        ends = np.arcsinh(np.array([amounts.min(), amounts.max()]) / knee)
+        return cls(knee, ends[0], ends[1] - ends[0])
+
+    def position(self, amounts: Floats) -> Floats:
+        return (np.arcsinh(amounts / self.knee) - self.first) / self.span
+
+    def amount(self, positions: Floats) -> Floats:
+        return np.maximum(self.knee * np.sinh(np.minimum(positions * self.span + self.first, 300)), 0)
+
+
+class Estimates(NamedTuple):
+    """Positions on the scale. `misfit` is the distance from the curves there, and 1 for a typical left-out run."""
+
+    position: Floats
+    half_width: Floats
+    misfit: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """`values` has a row for each point of GRID, and `doubt` the half width that the curves' own doubt adds there.
+
+    `error` is the half width that left-out runs show, and `typical` their median misfit.
+    """
+
+    values: Floats
+    rows: Floats
+    variance: Floats
+    doubt: Floats
+    error: float = 0.0
+    typical: float = 1.0
+
+    @cached_property
+    def scatter(self) -> Scatter:
+        return Scatter.of(self.rows, self.variance)
+
+    @cached_property
+    def whitened(self) -> Floats:
+        return self.scatter.whiten(self.values)
+
+    @cached_property
+    def slope(self) -> Floats:
+        """How far the curves move for one unit of position, in the units of a misfit, but for the flattest parts."""
+        slope = root_mean_square(np.gradient(self.whitened, GRID, axis=0))
+        return np.maximum(slope, max(np.median(slope) / 3, 1e-9))
+
+    def at(self, positions: Floats) -> Floats:
+        return _interpolate(self.values, positions)
+
+    def estimate(self, z: Floats) -> Estimates:
+        runs, curve = self.scatter.whiten(z), self.whitened
+        nearest = np.argmin(np.vecdot(curve, curve) - 2 * runs @ curve.T, axis=1).clip(1, len(GRID) - 2)
+        step = (curve[nearest + 1] - curve[nearest - 1]) / 2
+        along = (np.vecdot(runs - curve[nearest], step) / np.maximum(np.vecdot(step, step), 1e-300)).clip(-1, 1)
+        misfit = root_mean_square(runs - curve[nearest] - along[:, None] * step)
+        # What left-out runs showed is in `error` already.
+        unexplained = MISFIT * np.sqrt(np.maximum(misfit**2 - self.typical**2, 0)) / self.slope[nearest]
+        half_width = np.sqrt(self.error**2 + self.doubt[nearest] ** 2 + unexplained**2)
+        return Estimates(GRID[nearest] + along * (GRID[1] - GRID[0]), half_width, misfit / self.typical)
+
+
+class Trained(NamedTuple):
+    scale: Scale
+    curves: Curves
+    left_out: Estimates
+    misfit_limit: float
+
+
+@lru_cache(maxsize=16)
+def trained(training: Training, mask: bytes) -> Trained:
+    features = np.frombuffer(mask, bool)
+    z, (scale, smoothing) = training.filled[:, features], _shape(training)
+    positions = scale.position(training.amounts)
+    residuals = _left_out_residuals(training, positions, z, smoothing)
+    pooled = column_variance(residuals, training.columns(features))
+
+    def curves(rows: Floats, at: Floats) -> Curves:
+        values = _smooth(at, rows, smoothing)
+        residuals = rows - _interpolate(values, at)
+        variance = RIDGE * own_variance(residuals, pooled, POOLED_RUNS)
+        return Curves(values, residuals / np.sqrt(len(rows)), variance, np.zeros(len(GRID)))
+
+    estimated, misfit = np.empty(len(z)), np.empty(len(z))
+    for held in training.folds():
+        estimated[held], _, misfit[held] = curves(z[~held], positions[~held]).estimate(z[held])
+    errors, typical = estimated - positions, max(float(np.median(misfit)), SMALLEST_MISFIT)
+    factor = prediction_factor(BEYOND_INTERVAL, independent_runs(errors, training.groups))
+    error = max(factor * float(root_mean_square(errors)), SMALLEST_ERROR)
+    gaps = GAP * np.sqrt(_posterior(_levels(positions)[0], _curve_kernel, 1e-4)[1])
+    whole = replace(curves(z, positions), doubt=gaps, error=error, typical=typical)
+    limit = control_limit(np.maximum(misfit, typical / 3), training.groups, MISFIT_ALARM_RATE)
+    return Trained(scale, whole, Estimates(estimated, np.full(len(z), error), misfit / typical), limit)
+
+
+@lru_cache(maxsize=16)
+def calibrated(training: Training, standards: Runs, mask: bytes) -> Curves:
+    """The trained curves, moved through the standards. Where those disagree, the features are trusted less."""
+    scale, before, *_ = trained(training, mask)
+    positions = scale.position(standards.amounts)
+    moves = standards.filled[:, np.frombuffer(mask, bool)] - before.at(positions)
+
+    # A change of gain moves a compressed response by its tanh: fully if it is strong, and not at all for a blank.
+    reach = np.median(np.abs(np.tanh(before.values)), axis=1)
+
+    def kernel(a: Floats, b: Floats) -> Floats:
+        drift = 1e4 + DRIFT_SLOPE**2 * (a - 0.5) * (b - 0.5) + DRIFT_CURVE**2 * _correlation(a, b)
+        return drift * np.interp(a, GRID, reach) * np.interp(b, GRID, reach)
+
+    levels, level, counts = _levels(positions)
+    weights, variance = _posterior(levels, kernel, 1 / counts)
+    values = before.values + weights @ _means(moves, level, counts)
+
+    own_reach = np.interp(positions, GRID, reach)
+    shared = own_reach @ moves / max(own_reach @ own_reach, 1e-9)
+    apart = (moves - np.outer(own_reach, shared)) / np.sqrt(len(moves))
+    rows = np.vstack([before.rows, np.sqrt(DISAGREEMENT) * apart, np.sqrt(MOVE) * shared])
+    own = before.variance + DISAGREEMENT_OWN * (np.sum(apart**2, axis=0) + MOVE * shared**2)
+    after = replace(before, values=values, rows=rows, variance=own)
+    slope = root_mean_square(np.gradient(before.values, GRID, axis=0)[(GRID >= 0) & (GRID <= 1)].mean(axis=0))
+    drift = min(float(root_mean_square(root_mean_square(moves))) / max(float(slope), 1e-9), DRIFT_CAP)
+    return replace(after, doubt=np.hypot(before.doubt, FROM_STANDARDS * drift * np.sqrt(variance + DRIFT_FLOOR)))
+
+
+DRIFT_CAP = 0.2
+
+
+@lru_cache(maxsize=16)
+def _shape(training: Training) -> tuple[Scale, float]:
+    """The scale and smoothing that best predict the features of left-out runs. It does not depend on a mask."""
+    z, positive = training.filled[:, training.features], training.amounts[training.amounts > 0]
+    knees = (positive.min() / 10, positive.min(), positive.max())
+    shapes = [(Scale.of(training.amounts, knee), smoothing) for knee in knees for smoothing in SMOOTHINGS]
+
+    def badness(shape: tuple[Scale, float]) -> float:
+        residuals = _left_out_residuals(training, shape[0].position(training.amounts), z, shape[1])
+        return float(np.mean(np.log(root_mean_square(residuals.T) + 1e-9)))
+
+    # The first is the plain logarithm, which the others must beat clearly.
+    scores = np.array([badness(shape) for shape in shapes])
+    return shapes[int(np.argmax(scores <= scores.min() + SHAPE_TOLERANCE))]
+
+
+SHAPE_TOLERANCE = 0.1
+
+
+def _left_out_residuals(training: Training, positions: Floats, z: Floats, smoothing: float) -> Floats:
+    residuals = np.empty_like(z)
+    for held in training.folds():
+        residuals[held] = z[held] - _interpolate(_smooth(positions[~held], z[~held], smoothing), positions[held])
+    return residuals
+
+
+def _smooth(positions: Floats, z: Floats, smoothing: float) -> Floats:
+    """Each feature's curve on GRID, by Gaussian process regression."""
+    levels, level, counts = _levels(positions)
+    centre = z.mean(axis=0)
+    return centre + _posterior(levels, _curve_kernel, smoothing**2 / counts)[0] @ _means(z - centre, level, counts)
+
+
+def _levels(positions: Floats) -> tuple[Floats, Ints, Ints]:
+    """The distinct positions, each run's among them, and their numbers of runs."""
+    _, level, counts = np.unique(np.round(positions * MAX_LEVELS), return_inverse=True, return_counts=True)
+    return np.bincount(level, positions) / counts, level, counts
+
+
+def _means(z: Floats, level: Ints, counts: Ints) -> Floats:
+    return (level == np.arange(len(counts))[:, None]) @ z / counts[:, None]
+
+
+def _posterior(positions: Floats, kernel: Kernel, noise: Floats | float) -> tuple[Floats, Floats]:
+    """The weights that give a Gaussian process's mean on GRID from its values here, and its variance on GRID."""
+    across = kernel(GRID[:, None], positions)
+    weights = np.linalg.solve(kernel(positions[:, None], positions) + noise * np.eye(len(positions)), across.T).T
+    return weights, np.maximum(kernel(GRID, GRID) - np.vecdot(weights, across), 0)
+
+
+def _curve_kernel(a: Floats, b: Floats) -> Floats:
+    return 100 + 100 * (a - 0.5) * (b - 0.5) + _correlation(a, b)
+
+
+def _correlation(a: Floats, b: Floats) -> Floats:
+    return np.exp(-((a - b) ** 2) / (2 * CURVE_LENGTH**2))
+
+
+def _interpolate(values: Floats, positions: Floats) -> Floats:
+    index = np.interp(positions, GRID, np.arange(len(GRID)))
+    below = np.minimum(index.astype(int), len(GRID) - 2)
+    return values[below] + (index - below)[:, None] * (values[below + 1] - values[below])

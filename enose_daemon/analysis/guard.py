@@ -1,0 +1,55 @@
+"""Whether runs offered for a calibration can be what they are said to be, on sensors that have drifted."""
+
+import numpy as np
+
+from enose_daemon.drift.method import Bools, Floats
+from enose_daemon.drift.space import mean, median
+
+# A response under this is too near zero to take a ratio of. In compressed units: a little over the knee.
+CLEAR = 1.0
+# A vial is empty if the response is under this share of what was expected: for most runs, and for any one.
+EMPTY, EMPTY_RUN = 0.1, 0.02
+# Drift is not believed to change the typical feature by more than this beside the others, in logarithms.
+LARGEST_DRIFT = 0.5
+
+
+def strengths(z: Floats, expected: Floats) -> Floats:
+    """Each run's response as a multiple of the expected one, and NaN where none is expected."""
+    clear = (np.abs(expected) > CLEAR) & ~np.isnan(z)
+    shares = np.where(clear, np.sinh(z) / np.sinh(np.where(clear, expected, 1)), np.nan)
+    return np.where(clear.any(axis=1), median(shares.T), np.nan)
+
+
+def changes(z: Floats, expected: Floats) -> Floats:
+    """For each run and feature, about the logarithm of its response over the expected one."""
+    return np.where(expected < 0, expected - z, z - expected)
+
+
+def by_sensor(values: Floats, per_sensor: int) -> Floats:
+    """The median of each sensor's columns, and 0 for a sensor that was not measured."""
+    return median(values.reshape(-1, per_sensor).T)
+
+
+def pattern_change(z: Floats, expected: Floats) -> float:
+    """How far the typical feature has changed beside the others, which a change of dose does not do."""
+    clear = np.where(np.abs(expected) > CLEAR, changes(z, expected), np.nan)
+    change = mean(clear)[~np.isnan(clear).all(axis=0)]
+    return float(np.median(np.abs(change - np.median(change)))) if len(change) else 0.0
+
+
+def refusal(z: Floats, expected: Floats) -> str:
+    """Why these runs cannot be the standard, or nothing."""
+    strength = strengths(z, expected)
+    known = strength[~np.isnan(strength)]
+    if len(known) and (np.median(known) < EMPTY or known.min() < EMPTY_RUN):
+        share = f"{max(known.min(), 0):.0%} of the expected response"
+        return f"{which(strength < EMPTY)} gave only {share}. Is the vial empty?"
+    if pattern_change(z, expected) > LARGEST_DRIFT:
+        return "The runs differ from the standard by more than drift explains. Check the bottle, or train again."
+    return ""
+
+
+def which(runs: Bools) -> str:
+    if runs.all():
+        return "The standard"
+    return f"Run {', '.join(map(str, np.flatnonzero(runs) + 1))} of these {len(runs)}"

@@ -1,0 +1,99 @@
+"""How runs scatter about what is expected of them, and the limit that this puts on a new run's distance."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from enose_daemon.drift.method import Floats, Ints
+
+# No feature is taken to repeat better than this. In compressed units, so about 0.1 %.
+SMALLEST_SD = 1e-3
+# A feature's own variance is pooled with that of the same column of the other sensors, worth this many runs.
+POOLED_RUNS = 2
+# The limit allows for no more than this standard deviation of the logarithms of left-out distances.
+LARGEST_LOG_SD = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """The covariance diag(sd²) + RᵀR, held as the principal axes of R / sd: cheap when features outnumber runs."""
+
+    sd: Floats
+    axes: Floats
+    variances: Floats
+
+    @classmethod
+    def of(cls, rows: Floats, variance: Floats) -> Self:
+        sd = np.sqrt(variance)
+        return cls(sd, *principal_axes(rows / sd))
+
+    def whiten(self, residuals: Floats) -> Floats:
+        """Each row's norm is its Mahalanobis distance, and each entry is still that of its own feature."""
+        scaled = residuals / self.sd
+        return scaled - ((scaled @ self.axes.T) * (1 - (1 + self.variances) ** -0.5)) @ self.axes
+
+
+def principal_axes(rows: Floats) -> tuple[Floats, Floats]:
+    """The axes as rows, and the sum of squares along each, largest first."""
+    if len(rows) > rows.shape[1]:
+        squares, axes = np.linalg.eigh(rows.T @ rows)
+        return axes.T[::-1], np.maximum(squares[::-1], 0)
+    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
+    return axes, lengths**2
+
+
+def root_mean_square(rows: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.mean(rows**2, axis=-1)))
+
+
+def along_first_axis(residuals: Floats) -> Floats:
+    """The part of each residual that lies along the first principal component, which is usually the dose."""
+    sd = np.maximum(root_mean_square(residuals.T), SMALLEST_SD)
+    axis = principal_axes(residuals / sd)[0][0]
+    return np.outer((residuals / sd) @ axis, axis * sd)
+
+
+def own_variance(residuals: Floats, prior: Floats, prior_runs: float) -> Floats:
+    """Each feature's variance without the first principal component, pooled with a prior that is worth some runs."""
+    if len(residuals) < 3:
+        return prior
+    squares = np.sum((residuals - along_first_axis(residuals)) ** 2, axis=0)
+    return np.asarray((squares + prior_runs * prior) / (len(residuals) - 2 + prior_runs))
+
+
+def column_variance(residuals: Floats, columns: Ints) -> Floats:
+    """For each feature, the median of `own_variance` over the features in the same column of every sensor."""
+    variance = own_variance(residuals, np.zeros(len(columns)), 0)
+    for column in np.unique(columns):
+        variance[columns == column] = np.median(variance[columns == column])
+    return np.maximum(variance, SMALLEST_SD**2)
+
+
+def independent_runs(values: Floats, groups: Ints) -> float:
+    """How many independent runs these are worth: the number of groups if a group's values are all alike."""
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    between = np.var(np.bincount(group, values) / sizes)
+    if between <= 0:
+        return len(values)
+    return float(np.clip(len(sizes) * np.var(values) / between, len(sizes), len(values)))
+
+
+def prediction_factor(share_beyond: float, runs: float) -> float:
+    """The standard deviations beyond which this share of new values lies on one side, when mean and spread are
+    estimated from so many runs."""
+    return float(stdtrit(max(runs - 1, 1), 1 - share_beyond) * np.sqrt(1 + 1 / runs))
+
+
+def control_limit(distances: Floats, groups: Ints, false_alarm_rate: float) -> float:
+    """The multiple of these left-out distances' median that a new one exceeds at the given rate.
+
+    It is the larger of a lognormal prediction limit and the conformal quantile, so that neither few runs nor a long
+    tail make it too tight. It is bounded, because a few wild runs must not let everything pass.
+    """
+    logs = np.log(np.maximum(distances / np.median(distances), 1 / 3))
+    lognormal = prediction_factor(false_alarm_rate, independent_runs(logs, groups)) * logs.std(ddof=1)
+    rank = min(int(np.ceil((len(logs) + 1) * (1 - false_alarm_rate))), len(logs))
+    conformal = np.sort(logs)[rank - 1]
+    return float(np.exp(min(max(lognormal, conformal), ndtri(1 - false_alarm_rate) * LARGEST_LOG_SD)))
