@@ -30,17 +30,24 @@ CURVE_LENGTH = 0.45
 SMOOTHINGS = (0.3, 0.03)
 # Runs at more amounts than this are pooled into as many, which keeps a fit linear in their number.
 MAX_LEVELS = 60
-RIDGE = 1.0
-# How drift differs along the range, beside a standard's noise: its slope, and its smooth part.
-DRIFT_SLOPE, DRIFT_CURVE = 10.0, 2.0
-# Directions in which the standards disagree about drift, and in which they moved, count as scatter by these weights.
-DISAGREEMENT, DISAGREEMENT_OWN, MOVE = 1.0, 1.0, 0.03
-# What widens an interval. The drift, away from the standards; a run's misfit; and a gap between taught amounts.
-FROM_STANDARDS, MISFIT, GAP = 0.1, 0.1, 0.1
-DRIFT_FLOOR = 0.0
-BEYOND_INTERVAL = 0.025
+# A scale or smoothing other than the first must lessen the left-out residuals by this much, in logarithms.
+SHAPE_TOLERANCE = 0.1
+# This many times each feature's own variance is added to the residuals' covariance, so no one feature decides.
+RIDGE = 3.0
+# How drift differs along the range, in units of a standard's noise: its slope, and its smooth part.
+DRIFT_SLOPE, DRIFT_CURVE = 5.0, 2.0
+# The weights with which the standards' moves count as scatter: their differences from each other, what they share,
+# and both for each feature alone.
+DIFFERENT_MOVES, SHARED_MOVE, OWN_MOVE = 5.0, 0.03, 0.1
+# What widens an interval, each as a share of its size on the scale: a run's misfit, the drift (more so away from
+# the standards, and up to a largest), and the curves' uncertainty between taught amounts.
+MISFIT, DRIFT, LARGEST_DRIFT, GAP = 0.7, 0.15, 0.2, 0.1
+# The share of runs on each side of the interval. Left-out errors count up to this many times their median.
+BEYOND_INTERVAL, WINSORISED = 0.025, 4.0
+# The share of taught-like runs that are taken for another smell.
 MISFIT_ALARM_RATE = 0.005
-SMALLEST_ERROR, SMALLEST_MISFIT = 0.002, 0.1
+# For runs that repeat exactly.
+SMALLEST_ERROR, SMALLEST_MISFIT = 0.002, 0.05
 
 
 class Scale(NamedTuple):
@@ -109,7 +116,8 @@ class Curves:
         misfit = root_mean_square(runs - curve[nearest] - along[:, None] * step)
         # What left-out runs showed is in `error` already.
         unexplained = MISFIT * np.sqrt(np.maximum(misfit**2 - self.typical**2, 0)) / self.slope[nearest]
-        half_width = np.sqrt(self.error**2 + self.doubt[nearest] ** 2 + unexplained**2)
+        error = self.error * np.maximum(misfit / self.typical, 1)
+        half_width = np.sqrt(error**2 + self.doubt[nearest] ** 2 + unexplained**2)
         return Estimates(GRID[nearest] + along * (GRID[1] - GRID[0]), half_width, misfit / self.typical)
 
 
@@ -138,12 +146,16 @@ def trained(training: Training, mask: bytes) -> Trained:
     for held in training.folds():
         estimated[held], _, misfit[held] = curves(z[~held], positions[~held]).estimate(z[held])
     errors, typical = estimated - positions, max(float(np.median(misfit)), SMALLEST_MISFIT)
+    spread = np.maximum(misfit / typical, 1)
+    errors = errors / spread
+    bound = WINSORISED * np.median(np.abs(errors))
+    errors = errors.clip(-bound, bound)
     factor = prediction_factor(BEYOND_INTERVAL, independent_runs(errors, training.groups))
     error = max(factor * float(root_mean_square(errors)), SMALLEST_ERROR)
     gaps = GAP * np.sqrt(_posterior(_levels(positions)[0], _curve_kernel, 1e-4)[1])
     whole = replace(curves(z, positions), doubt=gaps, error=error, typical=typical)
     limit = control_limit(np.maximum(misfit, typical / 3), training.groups, MISFIT_ALARM_RATE)
-    return Trained(scale, whole, Estimates(estimated, np.full(len(z), error), misfit / typical), limit)
+    return Trained(scale, whole, Estimates(estimated, error * spread, misfit / typical), limit)
 
 
 @lru_cache(maxsize=16)
@@ -167,15 +179,12 @@ def calibrated(training: Training, standards: Runs, mask: bytes) -> Curves:
     own_reach = np.interp(positions, GRID, reach)
     shared = own_reach @ moves / max(own_reach @ own_reach, 1e-9)
     apart = (moves - np.outer(own_reach, shared)) / np.sqrt(len(moves))
-    rows = np.vstack([before.rows, np.sqrt(DISAGREEMENT) * apart, np.sqrt(MOVE) * shared])
-    own = before.variance + DISAGREEMENT_OWN * (np.sum(apart**2, axis=0) + MOVE * shared**2)
+    rows = np.vstack([before.rows, np.sqrt(DIFFERENT_MOVES) * apart, np.sqrt(SHARED_MOVE) * shared])
+    own = before.variance + OWN_MOVE * (np.sum(apart**2, axis=0) + SHARED_MOVE * shared**2)
     after = replace(before, values=values, rows=rows, variance=own)
     slope = root_mean_square(np.gradient(before.values, GRID, axis=0)[(GRID >= 0) & (GRID <= 1)].mean(axis=0))
-    drift = min(float(root_mean_square(root_mean_square(moves))) / max(float(slope), 1e-9), DRIFT_CAP)
-    return replace(after, doubt=np.hypot(before.doubt, FROM_STANDARDS * drift * np.sqrt(variance + DRIFT_FLOOR)))
-
-
-DRIFT_CAP = 0.2
+    drift = min(float(root_mean_square(root_mean_square(moves))) / max(float(slope), 1e-9), LARGEST_DRIFT)
+    return replace(after, doubt=np.hypot(before.doubt, DRIFT * drift * np.sqrt(variance)))
 
 
 @lru_cache(maxsize=16)
@@ -192,9 +201,6 @@ def _shape(training: Training) -> tuple[Scale, float]:
     # The first is the plain logarithm, which the others must beat clearly.
     scores = np.array([badness(shape) for shape in shapes])
     return shapes[int(np.argmax(scores <= scores.min() + SHAPE_TOLERANCE))]
-
-
-SHAPE_TOLERANCE = 0.1
 
 
 def _left_out_residuals(training: Training, positions: Floats, z: Floats, smoothing: float) -> Floats:
