@@ -56,7 +56,7 @@ def replay(method: str, batches: Sequence[Runs], rules: Rules, seed: int = 0) ->
     for start, (training, *later) in enumerate(SCENARIOS[rules.scenario](batches)):
         if len(training.classes) < 2:
             continue
-        model = DriftClassifier(training.features_per_sensor, **settings(method))
+        model = DriftClassifier(**training.columns, **settings(method))
         if rules.change_array:
             old, new = rules.change_array
             model.fit(training.on_sensors(old).features(), training.labels)

@@ -19,7 +19,10 @@ CALENDAR = {"month": "%Y-%m", "week": "%G-W%V", "day": "%Y-%m-%d"}
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """Labelled runs in the order of measuring, with NaN for a missing feature. The last three may hold None."""
+    """Labelled runs in the order of measuring, with NaN for a missing feature.
+
+    `groups`, `purposes` and `times` may hold None. `transforms` are those of a fingerprint, and None for a table.
+    """
 
     name: str
     x: Floats
@@ -28,6 +31,7 @@ class Runs:
     groups: NDArray[Any]
     purposes: NDArray[Any]
     times: NDArray[Any]
+    transforms: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, name: str, x: Floats, labels: Sequence[str] | NDArray[Any], features_per_sensor: int = 1) -> "Runs":
@@ -44,6 +48,11 @@ class Runs:
     @property
     def classes(self) -> list[str]:
         return sorted(set(self.labels.tolist()))
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The arguments that describe a sensor's columns to DriftClassifier."""
+        return {"features_per_sensor": self.features_per_sensor, "transforms": self.transforms}
 
     def on_sensors(self, sensors: Sequence[int]) -> "Runs":
         by_sensor = self.x.reshape(len(self), -1, self.features_per_sensor)

@@ -50,8 +50,7 @@ def left_out_study(runs: Runs, methods: Sequence[str], by_group: bool, progress:
     found = {}
     for done, method in enumerate(methods):
         progress(done, len(methods), method)
-        own = {"features_per_sensor": runs.features_per_sensor, **settings(method)}
-        given = left_out(runs.features(), runs.labels, groups, **own)
+        given = left_out(runs.features(), runs.labels, groups, **runs.columns, **settings(method))
         found[method] = {
             part: [Answers(runs.labels[rows], given[rows], np.zeros(len(rows), dtype=bool))]
             for part, rows in members.items()
