@@ -13,10 +13,10 @@ from random import Random
 
 from benchmarks.pi import require
 from enose_daemon.instrument import NotConnected
-from enose_daemon.instrument.conversation import Conversation
-from enose_daemon.instrument.cycle import Cycle
-from enose_daemon.instrument.printout import Printout
+from enose_daemon.instrument.cycle import ActiveCycle
+from enose_daemon.instrument.print_only_driver import PrintOnlyDriver
 from enose_daemon.instrument.proposal import propose
+from enose_daemon.instrument.protocol_driver import ProtocolDriver
 from enose_daemon.instrument.shapes import Splitter, row
 from enose_daemon.simulator import SHAPES
 from firmware_protocol import (
@@ -103,7 +103,7 @@ def damaged_frames(decoder: Decoder, random: Random, tally: Counter[str]) -> Non
 
 def faulty_firmware(random: Random, tally: Counter[str]) -> None:
     """Lines that were wrong before they got their CRC, which reach the parser and the cycle behind it."""
-    encoder, host, cycle = Encoder(), Conversation(), Cycle(SENSORS, Durations())
+    encoder, host, cycle = Encoder(), ProtocolDriver(), ActiveCycle(SENSORS, Durations())
     host.step(b"".join(map(encoder.encode, GREETING)), 0, None)
     for frame in frames(random):
         message = random.choice((frame, frame, State(1, frame.phase, frame.seconds, ROUND), random.choice(GREETING)))
@@ -122,7 +122,7 @@ def plain_lines(splitter: Splitter, random: Random, tally: Counter[str]) -> None
     settings = propose(good[:5])
     assert settings
     noise = b"".join(mutated(f"{line}\r\n".encode(), random) for line in good) + b"9" * random.randrange(3 * MAX_LINE)
-    lines, host, cycle = [], Printout(settings), Cycle(settings.sensors, Durations(2, 2, 2))
+    lines, host, cycle = [], PrintOnlyDriver(settings), ActiveCycle(settings.sensors, Durations(2, 2, 2))
     for index, piece in enumerate(pieces(noise, random)):
         lines += splitter.feed(piece)
         with suppress(NotConnected):

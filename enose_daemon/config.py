@@ -13,6 +13,7 @@ SYSTEM_CONFIG = Path("/etc/enose/enose.toml")
 # In the data folder. The lock file holds the daemon's address.
 DATABASE = "enose.db"
 LOCK = "enose.lock"
+CLEANING_DUE = "cleaning-due"
 
 
 def read_config(path: Path | None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from binascii import crc32
 
 from firmware_protocol.messages import Message
-from firmware_protocol.words import spell, understand
+from firmware_protocol.words import format_message, parse_message
 
 VERSION = 1
 SEQUENCES = 65536
@@ -23,7 +23,7 @@ class Encoder:
 
     def encode(self, message: Message) -> bytes:
         self._sequence = (self._sequence + 1) % SEQUENCES
-        line = seal(f"{VERSION} {self._sequence} {spell(message)}".encode())
+        line = seal(f"{VERSION} {self._sequence} {format_message(message)}".encode())
         if len(line) > MAX_LINE:
             raise ValueError(f"a line of {len(line)} bytes is past the protocol's limit of {MAX_LINE}: {line[:60]!r}")
         return line
@@ -51,7 +51,7 @@ class Decoder:
             try:
                 version, sequence, *words = body.split()
                 if version == _VERSION_WORD:
-                    messages.append((int(sequence), understand(words)))
+                    messages.append((int(sequence), parse_message(words)))
                     self.dropped += bool(noise)
                     continue
                 self.other_version = int(version)

@@ -4,7 +4,7 @@ import argparse
 import json
 from dataclasses import asdict
 
-from enose_daemon.instrument.examination import Findings, examine
+from enose_daemon.instrument.diagnosis import Diagnosis, diagnose
 from enose_daemon.instrument.port import AUTO, NO_PORT, usb_ports
 from enose_daemon.instrument.proposal import as_toml
 
@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
     for name, description in ports.items():
         if not args.json:
             print(_printable(f"{name} {description}".strip()), flush=True)
-        found.append(examine(name, args.baud, args.seconds))
+        found.append(diagnose(name, args.baud, args.seconds))
         if not args.json:
             print(*map(_printable, _report(found[-1], args.baud)), "", sep="\n")
     if args.json:
@@ -31,25 +31,25 @@ def run(args: argparse.Namespace) -> int:
     return 0 if any(each.problem is None for each in found) else 1
 
 
-def _as_json(findings: Findings) -> dict[str, object]:
-    return asdict(findings) | {"toml": findings.settings and as_toml(findings.settings)}
+def _as_json(diagnosis: Diagnosis) -> dict[str, object]:
+    return asdict(diagnosis) | {"toml": diagnosis.settings and as_toml(diagnosis.settings)}
 
 
-def _report(findings: Findings, baud: int) -> list[str]:
-    text = [f"  Its name across replugging is {findings.steady_name}"] if findings.steady_name else []
-    if findings.lines:
-        text += [f"  At {baud} baud it prints:", *(f"    {line[:200]}" for line in findings.lines[-SHOWN_LINES:])]
-    if board := findings.board:
+def _report(diagnosis: Diagnosis, baud: int) -> list[str]:
+    text = [f"  Its name across replugging is {diagnosis.steady_name}"] if diagnosis.steady_name else []
+    if diagnosis.lines:
+        text += [f"  At {baud} baud it prints:", *(f"    {line[:200]}" for line in diagnosis.lines[-SHOWN_LINES:])]
+    if board := diagnosis.board:
         text.append(f"  {board.model} {board.serial}".rstrip() + " speaks enose's protocol and needs no settings.")
         names = ", ".join(sensor.name for sensor in board.sensors)
         text.append(f"  {len(board.sensors)} sensors at {board.rate_hz:g} Hz: {names}")
-    if findings.settings:
-        text.append(f"  These settings read {findings.fitting_lines} of its {len(findings.lines)} lines.")
+    if diagnosis.settings:
+        text.append(f"  These settings read {diagnosis.fitting_lines} of its {len(diagnosis.lines)} lines.")
         text += ["  Check that only gas sensors are left, and add them to the configuration file:", ""]
-        text += as_toml(findings.settings).split("\n")
+        text += as_toml(diagnosis.settings).split("\n")
         text.append("# full_scale = 1023  # if the readings are counts or volts from dividers: the highest possible")
-    if findings.problem:
-        text.append(f"  Problem: {findings.problem}")
+    if diagnosis.problem:
+        text.append(f"  Problem: {diagnosis.problem}")
     return text
 
 

@@ -57,6 +57,7 @@ def _instrument_commands(command: Callable[..., Add]) -> None:
     add("--replay", type=Path, metavar="DIR", help="each run plays the next row of this recording folder")
     add("--speed", type=_speed, default=1.0, metavar="X|max", help="times real time (default 1)")
     add("--sensors", type=int, default=32, metavar="N", help="1 to 128 (default 32)")
+    add("--conditions", action="store_true", help="also report temperature, humidity and pressure")
     add("--samples", type=_names, metavar="A,B", help="beverages to go through (default: all seven)")
     add("--seed", type=int, default=0, metavar="N")
 

@@ -12,10 +12,12 @@ from functools import partial
 
 from enose_daemon.cli.serve import STOP_SIGNALS, stop_signal
 from enose_daemon.simulator import Replay, Simulator, Source, Synthetic
+from firmware_protocol import gas_sensors
 
 HELP = """\
 present SMELL [STRENGTH]   what the next runs smell, such as: present green tea 0.25
 age MONTHS | chill         the sensors drift, or go cold
+humidity PERCENT | temperature CELSIUS     the room changes, and moves the sensors
 kill N | saturate N | nan N | heal     sensor N (from 0) fails, or all work again
 reboot | unplug | replug | stray | flood | drop COUNT | corrupt COUNT | noise SHARE
 print SHAPE | expose | remove          a board that only prints, and its operator"""
@@ -28,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     # Reading the terminal from the background then fails, instead of suspending the board.
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)
     with simulator:
-        _say(f"A simulated board with {len(simulator.source.board.sensors)} sensors is at {args.link}")
+        _say(f"A simulated board with {len(gas_sensors(simulator.source.board.sensors))} sensors is at {args.link}")
         if os.isatty(0):
             _say("Type help for its commands.")
         if sys.stdin:
@@ -52,6 +54,8 @@ def obey(simulator: Simulator, line: str) -> str:
         "present": lambda: _present(_synthetic(simulator), words),
         "age": lambda: _synthetic(simulator).age(float(argument)),
         "chill": lambda: _synthetic(simulator).chill(),
+        "humidity": lambda: _synthetic(simulator).set_room(humidity=float(argument)),
+        "temperature": lambda: _synthetic(simulator).set_room(temperature=float(argument)),
         "kill": lambda: simulator.kill_sensor(int(argument)),
         "saturate": lambda: simulator.saturate_sensor(int(argument)),
         "nan": lambda: simulator.nan_sensor(int(argument)),
@@ -79,10 +83,10 @@ def obey(simulator: Simulator, line: str) -> str:
 
 def _source(args: argparse.Namespace) -> Source:
     if args.replay:
-        if args.samples:
-            raise ValueError("a replay plays the rows of its runs.csv: leave out --samples")
+        if args.samples or args.conditions:
+            raise ValueError("a replay plays the rows of its runs.csv: leave out --samples and --conditions")
         return Replay(args.replay)
-    source = Synthetic(args.seed, args.sensors)
+    source = Synthetic(args.seed, args.sensors, conditions=args.conditions)
     if args.samples:
         source.present(args.samples)
     return source

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from enose_daemon.instrument.cycle import Cycle
+from enose_daemon.instrument.cycle import ActiveCycle
 from enose_daemon.instrument.interface import NotConnected
 from firmware_protocol import Board, Phase
 
@@ -19,20 +19,19 @@ class Driver(ABC):
 
     board: Board | None = None
     # Why there is still no board, once that has taken too long.
-    trouble: str | None = None
+    trouble: NotConnected | None = None
     phase: Phase | None = None
     seconds_left: float | None = None
-    prompt: str | None = None
     lost_frames = 0
     # When `step` is next needed if nothing arrives, on the clock that it is given.
     due = 0.0
     # Sent when the host leaves.
-    farewell = b""
+    closing_command = b""
 
     @property
     @abstractmethod
     def dropped_lines(self) -> int: ...
 
     @abstractmethod
-    def step(self, data: bytes, now: float, cycle: Cycle | None) -> bytes:
+    def step(self, data: bytes, now: float, cycle: ActiveCycle | None) -> bytes:
         """Takes what has arrived, advances the cycle and returns what to send. Raises NotConnected."""

@@ -1,13 +1,21 @@
 """What the instrument tells those who use it."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from enose_daemon.features import Recording
 from firmware_protocol import Board, Phase
 
 CONNECTED = "connected"
 CANCELLED = "cancelled"
+
+# What the operator of a print-only board is asked to do.
+Action = Literal["clean_air", "present", "remove"]
+PROMPTS: dict[Action, str] = {
+    "clean_air": "Keep the sensors in clean air, and have the sample ready",
+    "present": "Present the sample now, and keep it there",
+    "remove": "Remove the sample now, and let the sensors air",
+}
 
 
 class InstrumentError(Exception):
@@ -19,12 +27,23 @@ class Busy(InstrumentError):
 
 
 class NotConnected(InstrumentError):
-    """The message says why, and what to do."""
+    """The message says why, in a technician's words. `hint` is for whoever set the computer up."""
+
+    def __init__(self, reason: str, hint: str = "") -> None:
+        super().__init__(reason)
+        self.hint = hint
+
+
+def with_hint(reason: str, hint: str) -> str:
+    return f"{reason}. {hint}" if hint else reason
 
 
 @dataclass(frozen=True)
 class Status:
-    """`connection` is "connected" or why not. `prompt` is what the operator of a print-only board must do now."""
+    """`connection` is "connected" or why not, with a `hint` for an administrator.
+
+    `action` is what the operator of a print-only board must do now, and `prompt` says it in words.
+    """
 
     connection: str
     board: Board | None = None
@@ -34,6 +53,12 @@ class Status:
     prompt: str | None = None
     dropped_lines: int = 0
     lost_frames: int = 0
+    action: Action | None = None
+    hint: str = ""
+
+    @property
+    def connection_with_hint(self) -> str:
+        return with_hint(self.connection, self.hint)
 
 
 class Listener(Protocol):

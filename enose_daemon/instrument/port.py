@@ -16,7 +16,8 @@ from serial.tools.list_ports import comports
 from enose_daemon.instrument.interface import NotConnected
 
 AUTO = "auto"
-NO_PORT = "no USB serial port was found: plug the board in, or name its port with --serial"
+NO_PORT = "no USB serial port was found: plug the board in"
+NAME_THE_PORT = "Name any other kind of port with --serial"
 # A terminal hands over 4 KiB at a time. Gathering more makes for fewer, larger batches of frames.
 MAX_READ = 1 << 17
 
@@ -31,33 +32,42 @@ def resolve(name: str) -> str:
         return name
     ports = sorted(usb_ports())
     if not ports:
-        raise NotConnected(NO_PORT)
+        raise NotConnected(NO_PORT, NAME_THE_PORT)
     if len(ports) > 1:
-        raise NotConnected(f"there are several USB serial ports ({', '.join(ports)}): name one with --serial")
+        raise NotConnected(
+            f"there are several USB serial ports ({', '.join(ports)}): unplug all but the board",
+            "Or name one with --serial",
+        )
     return ports[0]
 
 
-def explain(name: str, error: Exception) -> str:
+def explain(name: str, error: Exception) -> NotConnected:
     """Why a port did not open, and what to do about it."""
     code = error.errno if isinstance(error, OSError) else None
     if code in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
-        return (
-            f"{name} is missing: plug the board in. A name under /dev/serial/by-id survives replugging, "
-            "and a systemd unit with PrivateDevices=yes sees no port"
+        return NotConnected(
+            f"{name} is missing: plug the board in",
+            "A name under /dev/serial/ survives replugging, and a systemd unit with PrivateDevices=yes sees no port",
         )
     if code in (errno.EBUSY, errno.EAGAIN):
-        return (
-            f"{name} is busy: close the other daemon or serial monitor. "
-            "If ModemManager holds it, install enose's udev rule"
+        return NotConnected(
+            f"{name} is busy: close the other daemon or serial monitor",
+            "If ModemManager holds it, install enose's udev rule",
         )
     if code == errno.EACCES:
         group = "dialout"
         with suppress(OSError, KeyError):
             group = grp.getgrgid(Path(name).stat().st_gid).gr_name
-        return f"{name} is forbidden: add this user to its group (sudo usermod -aG {group} USER) and log in again"
+        return NotConnected(
+            f"{name} is forbidden: add this user to those who may use it",
+            f"Run sudo usermod -aG {group} USER, and log in again",
+        )
     if code == errno.EPERM:
-        return f"{name} is forbidden by a device policy: allow it with DeviceAllow= in the systemd unit"
-    return f"{name} does not open as a serial port ({error}): check the name and the baud rate"
+        return NotConnected(
+            f"{name} is forbidden by a device policy: ask whoever set this computer up",
+            "Allow it with DeviceAllow= in the systemd unit",
+        )
+    return NotConnected(f"{name} does not open as a serial port: check its name and the baud rate", str(error))
 
 
 class Port:
@@ -69,7 +79,7 @@ class Port:
         try:
             self._serial = serial.Serial(self.name, baud, timeout=0, exclusive=True)
         except (OSError, termios.error, ValueError, OverflowError) as error:
-            raise NotConnected(explain(self.name, error)) from error
+            raise explain(self.name, error) from error
         self._fd = self._serial.fileno()
         # pyserial's lock is advisory, while TIOCEXCL also stops a plain open. On a pty it would outlive a killed
         # daemon, and lock its successor out.

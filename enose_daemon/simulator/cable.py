@@ -1,7 +1,10 @@
 """The board's end of a pty, behind a link with a steady name."""
 
+import fcntl
 import os
 import select
+import struct
+import termios
 import tty
 from contextlib import suppress
 from pathlib import Path
@@ -25,17 +28,21 @@ class Cable:
         self._device = Path(os.ttyname(self._far_end))
         tty.setraw(self._far_end)
         os.set_blocking(self.fd, False)
+        # A pty has no DTR. But a host flushes its input as it opens the port, and in packet mode this end is told.
+        fcntl.ioctl(self.fd, termios.TIOCPKT, struct.pack("i", 1))
         try:
             link.symlink_to(self._device)
         except OSError as error:
             self.close()
             raise OSError(f"cannot make the link {link}: {error.strerror}") from error
 
-    def read(self) -> bytes:
+    def read(self) -> tuple[bool, bytes]:
+        """Whether a host has just opened the port, and what has arrived."""
         try:
-            return os.read(self.fd, 4096)
+            packet = os.read(self.fd, 4096)
         except BlockingIOError:
-            return b""
+            return False, b""
+        return bool(packet[0] & termios.TIOCPKT_FLUSHREAD), packet[1:]
 
     def flush(self) -> None:
         with suppress(BlockingIOError):

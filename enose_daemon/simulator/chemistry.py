@@ -37,6 +37,12 @@ _METAL_OXIDE = (
 _SIGNAL = ("ME2-CO", "ME2-CH2O", "ME2-O2", "TGS4161")
 _FOR_ETHANOL = ("TGS822", "TGS2620", "MQ-3B", "MP-3B", "MP-901")
 
+CONDITIONS = (
+    Sensor("temperature", "condition", "°C"),
+    Sensor("humidity", "condition", "%RH"),
+    Sensor("pressure", "condition", "hPa"),
+)
+
 
 def array(model: str, count: int) -> tuple[Sensor, ...]:
     """The paper's sensors, repeated past 32. Any other model has sensors of its own, which respond differently."""

@@ -13,6 +13,7 @@ from firmware_protocol import (
     Channel,
     Command,
     Decoder,
+    Durations,
     Encoder,
     End,
     Frame,
@@ -32,10 +33,15 @@ class Firmware:
     """From one boot to the next. The lines to send collect in `lines`.
 
     `sense` gives the readings for rows of the plan, and `started` is told what each run smells.
+    `cleaning_s` is the cleaning that was still due when the board was reset.
     """
 
     def __init__(
-        self, source: Source, sense: Callable[[Phase, slice], Floats], started: Callable[[Plan], None]
+        self,
+        source: Source,
+        sense: Callable[[Phase, slice], Floats],
+        started: Callable[[Plan], None],
+        cleaning_s: float = 0.0,
     ) -> None:
         self.lines: list[bytes] = []
         self.phase: Phase | None = None
@@ -45,7 +51,17 @@ class Firmware:
         self._run, self._fault = 0, ""
         self._row, self._skipped = 0, 0.0
         self._load(Plan("", np.empty(0), np.empty(0, np.uint8)))
+        if cleaning_s:
+            self._load(source.begin_cleaning(cleaning_s))
+            self._skip_to(self._limits[Phase.CLEAN])
+            self._enter()
         self._send(Boot())
+
+    @property
+    def cleaning_due(self) -> float:
+        if self.phase not in (Phase.TEST, Phase.CLEAN):
+            return 0.0
+        return self._time(self._limits[-1]) - self._time(max(self._row, self._limits[Phase.CLEAN]))
 
     @property
     def next_frame(self) -> float:
@@ -95,19 +111,26 @@ class Firmware:
             case Start(run, durations) if self.phase is None and run != self._run:
                 self._run, self._fault = run, ""
                 try:
-                    plan = self._source.begin(durations)
+                    plan = self._plan(durations)
                 except (ValueError, OSError) as error:
                     self._fault = str(error)[:MAX_FAULT]
                 else:
                     self._load(plan)
-                    self._started(plan)
+                    if not self.only_cleans:
+                        self._started(plan)
             case End(phase) if phase is self.phase:
                 self._ending = True
             case Abort():
                 self.stop("aborted")
         self._send_state()
 
+    def _plan(self, durations: Durations) -> Plan:
+        if durations.clean and not durations.baseline and not durations.test:
+            return self._source.begin_cleaning(durations.clean)
+        return self._source.begin(durations)
+
     def _load(self, plan: Plan) -> None:
+        self.only_cleans = len(plan.seconds) > 0 and not plan.smell
         self._seconds = plan.seconds
         self._first = float(plan.seconds[0]) if len(plan.seconds) else 0.0
         self._limits: list[int] = np.searchsorted(plan.phases, range(len(Phase) + 1)).tolist()

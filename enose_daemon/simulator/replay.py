@@ -6,7 +6,7 @@ import numpy as np
 
 from enose_daemon.features import Floats
 from enose_daemon.files import read_folder
-from enose_daemon.simulator.source import Plan
+from enose_daemon.simulator.source import Plan, steady_plan
 from firmware_protocol import Board, Durations, Phase
 
 
@@ -22,7 +22,7 @@ class Replay:
         rate_hz = (len(first) - 1) / first.duration if first.duration else 1.0
         self.board = Board("replay", tuple(self._folder.sensors), float(f"{rate_hz:.3g}"))
         self.position = 0
-        self._readings = np.empty((0, 0))
+        self._readings, self._clean_air = np.empty((0, 0)), first.readings[0]
 
     def begin(self, durations: Durations) -> Plan:
         if self.position >= len(self.entries):
@@ -33,6 +33,11 @@ class Replay:
         recording = self._folder.read(entry)
         self._readings = recording.readings
         return Plan(f"{entry.label or 'no label'} ({entry.file})", recording.seconds, recording.phases)
+
+    def begin_cleaning(self, seconds: float) -> Plan:
+        plan = steady_plan("", Durations(0, 0, seconds), self.board.rate_hz)
+        self._readings = np.broadcast_to(self._clean_air, (len(plan.seconds), len(self._clean_air)))
+        return plan
 
     def read(self, phase: Phase, rows: slice) -> Floats:
         return self._readings[rows]

@@ -3,14 +3,14 @@
 from math import nan
 from pathlib import Path
 
-from enose_daemon.simulator.bench import Bench
 from enose_daemon.simulator.cable import Cable
 from enose_daemon.simulator.printing import SHAPES, Printer
 from enose_daemon.simulator.source import Source
 from enose_daemon.simulator.synthetic import Synthetic
+from enose_daemon.simulator.virtual_board import VirtualBoard
 
 
-class Simulator(Bench):
+class Simulator(VirtualBoard):
     """A context manager: inside it, `link` leads to a board. A fault happens at once, or within a run through `at`:
 
     simulator.at(200, simulator.reboot)
@@ -19,7 +19,7 @@ class Simulator(Bench):
     def reboot(self, delay: float = 0.0) -> None:
         """The run is forgotten, and input is ignored for `delay` real seconds."""
         with self._paused():
-            self._boot(delay)
+            self._reset(delay)
 
     def unplug(self) -> None:
         with self._paused():
@@ -37,7 +37,7 @@ class Simulator(Bench):
         """Another board takes this one's place."""
         with self._paused():
             self.source = source
-            self._damage.stuck.clear()
+            self._faults.stuck.clear()
             self.replug()
 
     def send(self, data: bytes) -> None:
@@ -47,7 +47,7 @@ class Simulator(Bench):
                 self._cable.backlog += data
 
     def stray_bytes(self, count: int = 64) -> None:
-        self.send(self._damage.random.randbytes(count))
+        self.send(self._faults.random.randbytes(count))
 
     def flood(self, count: int = 1 << 20) -> None:
         """A megabyte with no newline."""
@@ -64,26 +64,26 @@ class Simulator(Bench):
     def tear_lines(self, count: int = 1) -> None:
         """The board's next lines lose their first half."""
         with self._paused():
-            self._damage.to_tear += _counted(count)
+            self._faults.to_tear += _counted(count)
 
     def corrupt_lines(self, count: int = 1) -> None:
         """The board's next lines each have a bit flipped."""
         with self._paused():
-            self._damage.to_corrupt += _counted(count)
+            self._faults.to_corrupt += _counted(count)
 
     def drop_lines(self, count: int = 1) -> None:
         with self._paused():
-            self._damage.to_drop += _counted(count)
+            self._faults.to_drop += _counted(count)
 
     def noisy_cable(self, share: float) -> None:
         """From now on this share of the lines is damaged, in both directions."""
         if not 0 <= share <= 1:
             raise ValueError(f"a share is from 0 to 1, not {share}")
-        self._damage.loss = share
+        self._faults.loss = share
 
     def mute(self, muted: bool = True) -> None:
         """Nothing passes either way, though the port stays."""
-        self._damage.mute = muted
+        self._faults.mute = muted
 
     def kill_sensor(self, index: int) -> None:
         """It freezes at its next reading."""
@@ -101,7 +101,7 @@ class Simulator(Bench):
 
     def heal_sensors(self) -> None:
         with self._paused():
-            self._damage.stuck.clear()
+            self._faults.stuck.clear()
 
     def print_only(self, shape: str = "csv") -> None:
         """Reboots as a board that takes no commands, and prints lines of one of the SHAPES."""
@@ -127,7 +127,7 @@ class Simulator(Bench):
 
     def _stick(self, index: int, reading: float | None) -> None:
         with self._paused():
-            self._damage.stuck[self._sensor(index)] = reading
+            self._faults.stuck[self._sensor(index)] = reading
 
 
 def _counted(lines: int) -> int:

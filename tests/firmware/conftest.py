@@ -2,16 +2,19 @@ import shutil
 import subprocess
 import threading
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 import serial
 from support.rig import wait_until
 
 import firmware_protocol
-from firmware_protocol import Decoder, Encoder, Frame, Hello, Phase, State
+from firmware_protocol import Boot, Decoder, Encoder, Frame, Hello, Phase, State
 
 SKETCH = Path(firmware_protocol.__file__).parent / "arduino" / "enose"
+BOOTLOADER = Path("/usr/share/arduino/hardware/arduino/avr/bootloaders/stk500v2/stk500boot_v2_mega2560.hex")
 # The sample valve, the purge valve and the pump's duty.
 FLOWS = {"0 0 0": None, "0 0 64": Phase.BASELINE, "1 0 64": Phase.TEST, "0 1 255": Phase.CLEAN}
 
@@ -23,7 +26,10 @@ class Mega:
         self._process = process
         self.link = Path(process.stdout.readline().strip())
         self.flows = [None]
-        # The first report comes once the sketch is listening.
+        self.clean_mv = 1000 + 50 * np.arange(32)
+        self.sample_mv = self.clean_mv + 10 * np.arange(1, 33)
+        self.set_sensors(self.clean_mv, self.sample_mv)
+        # The first report comes once the processor is running.
         process.stdout.readline()
         self.watcher = threading.Thread(target=self._watch, daemon=True)
         self.watcher.start()
@@ -40,26 +46,50 @@ class Mega:
     def reboot(self):
         print("r", file=self._process.stdin, flush=True)
 
+    def cut_power(self):
+        print("p", file=self._process.stdin, flush=True)
+
+    def set_sensors(self, clean_mv, sample_mv, time_constant_ms=0):
+        """With a time constant, the sensors respond gradually and have noise."""
+        line = " ".join(f"{number:.1f}" for number in (*clean_mv, *sample_mv, time_constant_ms))
+        print("s", line, file=self._process.stdin, flush=True)
+
     def hang(self):
         print("h", file=self._process.stdin, flush=True)
 
 
 @pytest.fixture(scope="session")
-def mega(need, tmp_path_factory):
-    """Call it with a speed, for a context manager that gives a Mega."""
-    tools = all(map(shutil.which, ("avr-gcc", "cc", "make")))
-    files = all(Path(path).exists() for path in ("/usr/share/arduino/Arduino.mk", "/usr/include/simavr/sim_avr.h"))
-    need(tools and files, "the AVR tools are not installed: docs/firmware.md lists their packages")
-    built = tmp_path_factory.mktemp("firmware")
-    subprocess.run(["make", "-s", "-C", SKETCH, f"OBJDIR={built}", "TARGET=enose"], check=True)
-    harness = Path(__file__).with_name("mega.c")
+def sketch(need, tmp_path_factory):
+    """Call it with edits of hardware.h, as (old, new), for a copy of the sketch's folder after `make`."""
+    tools = all(map(shutil.which, ("avr-gcc", "avrdude", "cc", "make")))
+    paths = (BOOTLOADER, "/usr/share/arduino/Arduino.mk", "/usr/include/simavr/sim_avr.h")
+    need(tools and all(Path(path).exists() for path in paths), "docs/firmware.md lists the AVR tools that are missing")
+
+    @cache
+    def build(*edits):
+        folder = shutil.copytree(SKETCH, tmp_path_factory.mktemp("sketch") / "enose")
+        hardware = (folder / "hardware.h").read_text()
+        for old, new in edits:
+            assert old in hardware
+            hardware = hardware.replace(old, new)
+        (folder / "hardware.h").write_text(hardware)
+        subprocess.run(["make", "-s", "-j2"], cwd=folder, check=True)
+        return folder
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def mega(sketch, tmp_path_factory):
+    """Call it with a speed, or None for the highest, for a context manager that gives a Mega."""
+    emulator, source = tmp_path_factory.mktemp("emulator") / "mega", Path(__file__).with_name("mega.c")
     subprocess.run(
-        ["cc", "-O2", "-I/usr/include/simavr", harness, "-o", built / "mega", "-lsimavr", "-lutil"], check=True
+        ["cc", "-O2", "-I/usr/include/simavr", source, "-o", emulator, "-lsimavr", "-lutil", "-lm"], check=True
     )
 
     @contextmanager
-    def running(speed):
-        command = [built / "mega", built / "enose.elf", str(speed)]
+    def running(speed, *edits, blank=False):
+        command = [emulator, str(speed or 0), BOOTLOADER, *([] if blank else sketch(*edits).glob("build-*/*.hex"))]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
             board = Mega(process)
             try:
@@ -113,9 +143,12 @@ class Host:
 def connect():
     ports = []
 
-    def to(board):
+    def to(board, wait=True):
         ports.append(serial.Serial(str(board.link), 115200, timeout=0))
-        return Host(ports[-1])
+        host = Host(ports[-1])
+        if wait:
+            host.expect(Boot)
+        return host
 
     yield to
     for port in ports:

@@ -1,10 +1,11 @@
 """docs/protocol.md, rule by rule, held against both the simulator and the Arduino sketch."""
 
+import time
 from itertools import pairwise
 from random import Random
 
 import pytest
-from support.rig import wait_until
+from support.rig import attached, wait_until
 
 from enose_daemon.simulator import Simulator, Synthetic
 from firmware_protocol import (
@@ -66,6 +67,25 @@ def test_a_board_that_was_not_greeted_answers_boot_and_starts_nothing(board, con
     host.send(Start(7, Durations()))
     host.expect(Boot)
     assert (host.greet().run, board.phase) == (0, None)
+
+
+def test_a_host_that_talks_from_the_start_holds_the_board_in_its_bootloader(board, connect):
+    host = connect(board, wait=False)
+    for _ in range(100):
+        host.send(Hello())
+        time.sleep(0.02)
+    assert host.port.read(4096) == b""
+    host.expect(Boot)
+    assert host.greet().run == 0
+
+
+def test_the_instrument_connects_and_comes_back_from_a_reset_within_a_run(board):
+    with attached(board.link) as rig:
+        rig.begin(Durations(100, 1, 1))
+        wait_until(lambda: rig.progress)
+        board.reboot()
+        assert "rebooted" in rig.end()[1]
+        assert rig.run(Durations(0, 0, 0))[1] is None
 
 
 def test_a_cycle_steps_through_its_phases_on_the_boards_own_clock(host):
@@ -164,8 +184,8 @@ def test_a_reboot_forgets_the_run_and_the_host(board, host):
     host.expect(Boot)
     host.send(Ping())
     host.expect(Boot)
-    wait_until(lambda: board.phase in (CLEAN, None))
-    assert host.greet().run == 0
+    state = host.greet()
+    assert (state.run, state.phase, state.phase_ends) == (0, CLEAN, 100)
 
 
 def test_whatever_is_no_intact_command_is_ignored(host):

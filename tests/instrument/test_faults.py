@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from functools import partial
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ import serial
 from support.rig import attached, wait_until
 
 from enose_daemon.features import Flag, extract
-from enose_daemon.instrument import CONNECTED, conversation, port
+from enose_daemon.instrument import CONNECTED, port, protocol_driver
 from enose_daemon.simulator import Simulator, Synthetic
 from firmware_protocol import Durations
 
@@ -71,7 +72,7 @@ def test_a_run_that_lost_what_its_features_need_fails(simulator, rig, seconds, l
 
 
 def test_runs_over_a_cable_that_damages_a_tenth_of_all_lines_finish_undamaged(simulator, monkeypatch):
-    monkeypatch.setattr(conversation, "PING_S", 0.05)
+    monkeypatch.setattr(protocol_driver, "BOOT_S", 0.05)
     simulator.noisy_cable(0.1)
     expected = Synthetic()
     with attached(simulator.link) as rig:
@@ -123,7 +124,7 @@ def test_a_swapped_board_is_described_anew(simulator, rig):
 def test_a_second_daemon_is_told_that_the_port_is_busy_and_takes_over_later(simulator, rig):
     with attached(simulator.link) as second:
         wait_until(lambda: "is busy" in second.status().connection)
-        assert "ModemManager" in second.status().connection
+        assert "ModemManager" in second.status().hint
         assert len(rig.run(Durations())[0]) == 960
         rig.instrument.close()
         wait_until(lambda: second.status().connection == CONNECTED)
@@ -157,7 +158,8 @@ def test_each_reason_for_a_port_not_to_open_has_its_own_hint(tmp_path, monkeypat
 
     monkeypatch.setattr(serial, "Serial", refuse)
     with attached(tmp_path / "board") as rig:
-        wait_until(lambda: hint in rig.status().connection)
+        wait_until(lambda: hint in rig.status().connection_with_hint)
+        assert not re.search("=|sudo|udev|systemd", rig.status().connection)
 
 
 def test_a_file_that_is_no_port_is_left_as_it_is(tmp_path):

@@ -7,8 +7,8 @@ from support.rig import Rig, attached
 
 from enose_daemon.features import Flag, extract
 from enose_daemon.instrument import CANCELLED, LineSettings, NotConnected
-from enose_daemon.instrument.cycle import Cycle
-from enose_daemon.instrument.printout import Printout
+from enose_daemon.instrument.cycle import ActiveCycle
+from enose_daemon.instrument.print_only_driver import PrintOnlyDriver
 from enose_daemon.instrument.proposal import as_toml, propose
 from enose_daemon.instrument.shapes import Splitter, row
 from enose_daemon.simulator import Simulator, Synthetic
@@ -103,9 +103,9 @@ class Clocked:
     """A driver, with a cycle just begun, whose time is the test's to give."""
 
     def __init__(self, durations, settings=PLAIN, line=b"1,2,3\n"):
-        self.driver, self.line, self.now, self.cycle = Printout(settings), line, 0.0, None
+        self.driver, self.line, self.now, self.cycle = PrintOnlyDriver(settings), line, 0.0, None
         self.play(1)
-        self.cycle = Cycle(settings.sensors, durations)
+        self.cycle = ActiveCycle(settings.sensors, durations)
         self.wait(0)
 
     def wait(self, seconds, data=b""):
@@ -117,12 +117,12 @@ class Clocked:
             self.wait(0.1, self.line)
 
 
-def test_the_host_times_the_phases_and_prompts_the_operator():
-    board, prompts = Clocked(Durations(2.95, 3.95, 4.95)), []
+def test_the_host_times_the_phases():
+    board, phases = Clocked(Durations(2.95, 3.95, 4.95)), []
     for seconds in (3, 4, 5):
-        prompts.append(board.driver.prompt.split()[0])
+        phases.append(board.driver.phase)
         board.play(seconds)
-    assert (prompts, board.driver.prompt) == (["Keep", "Present", "Remove"], None)
+    assert (phases, board.driver.phase) == (list(Phase), None)
     assert (board.cycle.whole, board.cycle.over, board.cycle.failure) == (True, True, None)
     assert np.bincount(board.cycle.recording.phases).tolist() == [30, 40, 50]
 
@@ -170,7 +170,7 @@ def test_a_cancelled_exposure_still_asks_for_the_sample_to_be_removed():
     board.play(2)
     board.cycle.fail(CANCELLED)
     board.play(1)
-    assert (board.driver.prompt.split()[0], board.cycle.over) == ("Remove", False)
+    assert (board.driver.phase, board.cycle.over) == (Phase.CLEAN, False)
     board.play(2)
     assert (board.cycle.over, board.cycle.whole) == (True, False)
 
@@ -183,16 +183,16 @@ def test_a_phase_can_be_ended_early():
 
 
 def test_settings_that_fit_no_line_are_named_as_the_trouble():
-    driver = Printout(PLAIN)
+    driver = PrintOnlyDriver(PLAIN)
     for second in range(10):
         driver.step(b"1,2\n", second, None)
-    assert (driver.board, "[lines]" in driver.trouble) == (None, True)
+    assert (driver.board, "[lines]" in str(driver.trouble)) == (None, True)
 
 
 def test_an_operator_who_follows_the_prompts_measures_the_sample(tmp_path):
     class Operator(Rig):
         def progressed(self, recording):
-            simulator.expose((self.status().prompt or "").startswith("Present"))
+            simulator.expose(self.status().action == "present")
 
     source = Synthetic(sensors=4)
     settings = LineSettings(tuple(sensor.name for sensor in source.board.sensors), full_scale=65535)

@@ -3,10 +3,11 @@
 import pytest
 
 from enose_daemon.instrument import NotConnected
-from enose_daemon.instrument.conversation import Conversation
-from enose_daemon.instrument.cycle import Cycle
+from enose_daemon.instrument.cycle import ActiveCycle
+from enose_daemon.instrument.protocol_driver import ProtocolDriver
 from firmware_protocol import (
     Abort,
+    Boot,
     Channel,
     Decoder,
     Durations,
@@ -31,7 +32,7 @@ MEASURED = (Frame(42, BASELINE, 0, [1, 2]), Frame(42, TEST, 1, [3, 4]))
 
 class Script:
     def __init__(self):
-        self.host, self.encoder, self.now, self.cycle = Conversation(), Encoder(), 0, None
+        self.host, self.encoder, self.now, self.cycle = ProtocolDriver(announced=True), Encoder(), 0, None
 
     def say(self, *messages):
         """A second later, the board says this. Returns the host's commands."""
@@ -46,7 +47,7 @@ class Script:
 def script():
     script = Script()
     script.say(IDENTITY, *map(Channel, range(2), SENSORS), IDLE)
-    script.cycle = Cycle(SENSORS, Durations())
+    script.cycle = ActiveCycle(SENSORS, Durations())
     return script
 
 
@@ -56,6 +57,29 @@ def test_a_description_is_gathered_over_several_greetings():
     assert (script.say(), script.host.board) == ([Hello()], None)
     script.say(IDENTITY, Channel(1, SENSORS[1]), IDLE)
     assert script.host.board.sensors == SENSORS
+
+
+def sent_by(host, arrivals, seconds):
+    """The times at which the host says anything. `arrivals` has what the board says, by the twentieth of a second."""
+    encoder, times = Encoder(), []
+    for tick in range(20 * seconds):
+        if host.step(b"".join(map(encoder.encode, arrivals.get(tick, ()))), tick / 20, None):
+            times.append(tick / 20)
+    return times
+
+
+def test_a_silent_board_is_greeted_after_its_boot_in_bursts_that_let_a_bootloader_time_out():
+    assert sent_by(ProtocolDriver(), {}, 15) == [3, 3.25, 3.5, 3.75, 10.75, 11, 11.25, 11.5]
+
+
+def test_a_board_that_announces_itself_is_greeted_at_once_but_a_leftover_frame_is_no_announcement():
+    assert sent_by(ProtocolDriver(), {0: [MEASURED[0]], 18: [Boot()]}, 1) == [0.9]
+
+
+def test_pings_follow_the_boards_frames_and_stop_with_them():
+    greeting = [IDENTITY, *map(Channel, range(2), SENSORS), IDLE]
+    arrivals = {0: greeting} | {20 * second: [MEASURED[0]] for second in range(1, 4)}
+    assert sent_by(ProtocolDriver(), arrivals, 7) == [0, 1, 2, 3, 6, 6.25, 6.5, 6.75]
 
 
 def test_each_command_is_repeated_until_it_has_had_its_effect(script):
@@ -108,7 +132,7 @@ def test_a_host_that_was_held_up_does_not_blame_the_board(script):
 
 
 @pytest.mark.parametrize(
-    ("heard", "hint"), [(b"", "is silent"), (b"1811,902\r\n", r"\[lines\]"), (seal(b"2 0 BOOT"), "version 2")]
+    ("heard", "hint"), [(b"", "is silent"), (b"1811,902\r\n", "does not answer"), (seal(b"2 0 BOOT"), "version 2")]
 )
 def test_a_failed_greeting_says_what_was_heard(heard, hint):
     script = Script()

@@ -63,6 +63,10 @@ void sendDescription() {
     out.add(sensor.signal ? "signal" : "resistive");
     out.add("count");
     out.add(FULL_SCALE);
+    if (!sensor.signal && (sensor.grounded || SUPPLY_MV != REFERENCE_MV)) {
+      out.add(uint32_t(FULL_SCALE) * SUPPLY_MV / REFERENCE_MV);
+      out.add(sensor.grounded ? "ground" : "supply");
+    }
     out.end();
     wdt_reset();
   }
@@ -81,7 +85,8 @@ void enter(Phase next) {
   phase = next == CLEAN && !durations[CLEAN] ? IDLE : next;
   phaseEnds = nextFrame + (phase == IDLE ? 0 : durations[phase]);
   noteCleaningOwed();
-  setFlow(phase);
+  // A host asks for a cleaning alone with a test of no length, and no sample must get in.
+  setFlow(phase == TEST && !durations[TEST] ? BASELINE : phase);
 }
 
 // Ends an exposure, or the baseline before it. Cleaning goes on.

@@ -12,7 +12,8 @@ const uint16_t FRAME_MS = 1000;
 
 struct Sensor {
   char name[16];
-  bool signal;  // An amplified cell, not a resistor in a divider.
+  bool signal;    // An amplified cell, not a resistor in a divider.
+  bool grounded;  // Wired from its input to ground, with the load resistor from the supply to the input.
 };
 
 // In the order of the multiplexers' inputs.
@@ -31,6 +32,11 @@ const uint8_t SETTLE_US = 50;
 // A reading is the sum of this many 10-bit conversions, which takes 2 ms.
 const uint8_t CONVERSIONS = 16;
 const uint16_t FULL_SCALE = 1023U * CONVERSIONS;
+// The dividers' supply, and the converter's reference. Only their ratio matters.
+const uint16_t SUPPLY_MV = 5000;
+const uint16_t REFERENCE_MV = 5000;
+// DEFAULT is the board's own 5 V. EXTERNAL is the voltage on the AREF pin.
+const uint8_t REFERENCE = DEFAULT;
 
 // With its pin low or floating, as during a reset, each valve must stand on the side of clean air.
 const uint8_t SAMPLE_VALVE_PIN = 26;  // High: the inlet draws from the sample.
@@ -52,6 +58,7 @@ inline void setUpPins() {
   for (uint8_t pin : SELECT_PINS) pinMode(pin, OUTPUT);
   pinMode(SAMPLE_VALVE_PIN, OUTPUT);
   pinMode(PURGE_VALVE_PIN, OUTPUT);
+  analogReference(REFERENCE);
   setFlow(IDLE);
 }
 

@@ -2,17 +2,13 @@
 
 from math import inf
 
-from enose_daemon.instrument.cycle import Cycle
+from enose_daemon.instrument.cycle import ActiveCycle
 from enose_daemon.instrument.driver import REBOOTED, SILENCE_S, Driver, Interrupted
+from enose_daemon.instrument.interface import NotConnected
 from enose_daemon.instrument.settings import LineSettings
 from enose_daemon.instrument.shapes import Splitter, row
 from firmware_protocol import Board, Frame, Phase
 
-PROMPTS = {
-    Phase.BASELINE: "Keep the sensors in clean air, and have the sample ready",
-    Phase.TEST: "Present the sample now, and keep it there",
-    Phase.CLEAN: "Remove the sample now, and let the sensors air",
-}
 TICK_S = 0.25
 # Lines are timed as they arrive. A delay shorter than this is put down to USB and a busy host, not to lost lines,
 JITTER_S = 0.5
@@ -23,13 +19,13 @@ GREETING_S = 0.25
 SILENT_LINES = 5
 
 
-class Printout(Driver):
+class PrintOnlyDriver(Driver):
     def __init__(self, settings: LineSettings) -> None:
         self._settings, self._splitter = settings, Splitter()
         self._sensors = [settings.columns.index(sensor.name) for sensor in settings.sensors]
         self._misfits = 0
         self._clock, self._stepped_back = -inf, False
-        self._cycle: Cycle | None = None
+        self._cycle: ActiveCycle | None = None
         self._opened: float | None = None
         # On the host's clock: when the first and the latest line came, and the time given to the latest.
         self._first = self._heard = self._stamp = 0.0
@@ -41,7 +37,7 @@ class Printout(Driver):
     def dropped_lines(self) -> int:
         return self._splitter.dropped + self._misfits
 
-    def step(self, data: bytes, now: float, cycle: Cycle | None) -> bytes:
+    def step(self, data: bytes, now: float, cycle: ActiveCycle | None) -> bytes:
         rows = [readings for line in self._splitter.feed(data) if (readings := self._read(line))]
         times = self._time(len(rows), now)
         self.due = now + (TICK_S if cycle else SILENCE_S / 5)
@@ -52,7 +48,7 @@ class Printout(Driver):
         if cycle is not self._cycle:
             self._cycle, self._began = cycle, now
             if cycle:
-                self._enter(cycle, Phase.BASELINE, now)
+                self._enter(cycle, Phase.CLEAN if cycle.only_cleans else Phase.BASELINE, now)
         elif cycle and (phase := self.phase) is not None:
             timed = zip(times, rows, strict=True)
             cycle.add([Frame(0, phase, round(t - self._began, 3), values) for t, values in timed if t >= self._began])
@@ -96,13 +92,13 @@ class Printout(Driver):
         if self._lines >= GREETING_LINES and self._heard - self._first >= GREETING_S:
             self.board = Board("print-only", self._settings.sensors, float(f"{1 / self._interval:.2g}"))
         elif now - self._opened > SILENCE_S and not self._lines:
-            self.trouble = (
+            self.trouble = NotConnected(
                 "no line that the board prints fits the [lines] settings: `enose doctor` shows them"
                 if self.dropped_lines
                 else "the board is silent: check its power and the baud rate, and whether it needs [lines] at all"
             )
 
-    def _advance(self, cycle: Cycle, phase: Phase, now: float) -> None:
+    def _advance(self, cycle: ActiveCycle, phase: Phase, now: float) -> None:
         is_due = now >= self._phase_ends or phase in cycle.ending
         if phase is Phase.CLEAN:
             if is_due:
@@ -116,10 +112,10 @@ class Printout(Driver):
         if self.phase is not None:
             self.seconds_left = max(self._phase_ends - now, 0.0)
 
-    def _enter(self, cycle: Cycle, phase: Phase | None, now: float) -> None:
+    def _enter(self, cycle: ActiveCycle, phase: Phase | None, now: float) -> None:
         self.phase, self._frames_before, cycle.over = phase, cycle.frames, phase is None
         if phase is None:
-            self.seconds_left = self.prompt = None
+            self.seconds_left = None
         else:
-            self.seconds_left, self.prompt = cycle.durations[phase], PROMPTS[phase]
+            self.seconds_left = cycle.durations[phase]
             self._phase_ends = now + cycle.durations[phase]

@@ -13,19 +13,22 @@ from typing import Self
 
 from enose_daemon.features import Floats
 from enose_daemon.simulator.cable import Cable
-from enose_daemon.simulator.damage import Damage
+from enose_daemon.simulator.faults import Faults
 from enose_daemon.simulator.firmware import Firmware
 from enose_daemon.simulator.printing import Printer
 from enose_daemon.simulator.source import Plan, Source
 from firmware_protocol import HOST_TIMEOUT_S, Phase
 
 LONGEST_WAIT_S = 0.25
+# A Mega's bootloader listens this long after a reset. Once it has received a byte, it waits this long for another.
+BOOTLOADER_S, BOOTLOADER_TIMEOUT_S = 0.84, 5.0
 
 
-class Bench:
+class VirtualBoard:
     """`speed` is board seconds for each real one. None is as fast as the host reads, with no frame lost.
 
     `smelled` holds what the latest runs smelled, and `on_run` is told as each starts.
+    Like an Arduino on USB it is reset when its port is opened, unless `resets_on_open` is false, as on a bare UART.
     """
 
     def __init__(
@@ -36,17 +39,19 @@ class Bench:
         *,
         on_run: Callable[[str], None] | None = None,
         host_timeout: float = HOST_TIMEOUT_S,
+        resets_on_open: bool = True,
     ) -> None:
         if speed is not None and not 0 < speed < inf:
             raise ValueError(f"the speed must be a positive number or max, not {speed}")
         self.link, self.source = Path(link), source
         self.smelled: deque[str] = deque(maxlen=1000)
         self._speed, self._on_run, self._host_timeout = speed, on_run, host_timeout
+        self._resets_on_open = resets_on_open
         self._thread = threading.Thread(target=self._serve, name="simulator", daemon=True)
         self._lock = threading.RLock()
         self._stopping = False
         self._cable: Cable | None = None
-        self._damage = Damage()
+        self._faults = Faults()
         self._shape: str | None = None
         self._alarms: list[tuple[float, Callable[[], object]]] = []
         self._firmware: Firmware | Printer
@@ -97,10 +102,21 @@ class Bench:
                 with suppress(BlockingIOError):
                     os.write(self._wake, b".")
 
-    def _boot(self, delay: float) -> None:
-        self._awake = self._epoch = self._heard = self._active = time.monotonic() + delay
+    def _boot(self, delay: float, cleaning_s: float = 0.0) -> None:
+        """The board is deaf for `delay` real seconds, and meanwhile runs its bootloader."""
+        now = time.monotonic()
+        self._deaf_until, self._bootloader_until = now + delay, now + BOOTLOADER_S / (self._speed or inf)
+        self._note_start()
         parts = self.source, self._sense, self._started
-        self._firmware = Printer(*parts, self._shape) if self._shape else Firmware(*parts)
+        self._firmware = Printer(*parts, self._shape) if self._shape else Firmware(*parts, cleaning_s)
+
+    def _reset(self, delay: float) -> None:
+        """Unlike a power cut, a reset does not make the firmware forget that the sensors need cleaning."""
+        before = self._firmware
+        self._boot(delay, before.cleaning_due if isinstance(before, Firmware) else 0.0)
+
+    def _note_start(self) -> None:
+        self._awake = self._epoch = self._heard = self._active = max(self._deaf_until, self._bootloader_until)
 
     def _unplug(self) -> None:
         if self._cable:
@@ -110,7 +126,7 @@ class Bench:
 
     def _sense(self, phase: Phase, rows: slice) -> Floats:
         self._active = time.monotonic()
-        return self._damage.to_readings(self.source.read(phase, rows))
+        return self._faults.to_readings(self.source.read(phase, rows))
 
     def _started(self, plan: Plan) -> None:
         if not self._shape:
@@ -132,25 +148,45 @@ class Bench:
             with suppress(BlockingIOError):
                 os.read(self._woken, 4096)
 
+    def _obey(self, firmware: Firmware, commands: bytes, cable: Cable, now: float) -> None:
+        cable.backlog += self._faults.to_lines(firmware.lines)
+        firmware.lines.clear()
+        was_idle = firmware.phase is None
+        if firmware.receive(commands):
+            self._heard = now
+        elif now - self._heard > self._host_timeout:
+            firmware.stop("host lost")
+        if was_idle and firmware.only_cleans:
+            self._epoch = now
+        # When a host pings is a matter of chance, so in a run the answers do not use up a count of lines to damage.
+        if not was_idle:
+            cable.backlog += self._faults.to_lines(firmware.lines, counted=False)
+            firmware.lines.clear()
+
     def _step(self, cable: Cable) -> float:
         """Does what is due, and returns the real seconds until more is."""
+        opened, received = cable.read()
+        if opened and self._resets_on_open:
+            cable.backlog.clear()
+            self._reset(max(self._deaf_until - time.monotonic(), 0.0))
         firmware, now = self._firmware, time.monotonic()
-        commands = self._damage.to_commands(cable.read())
+        commands = self._faults.to_commands(received)
+        if commands and now < self._bootloader_until:
+            self._bootloader_until = now + BOOTLOADER_TIMEOUT_S / (self._speed or inf)
+            self._note_start()
         if now < self._awake:
             cable.flush()
             return self._awake - now
         if isinstance(firmware, Firmware):
-            if firmware.receive(commands):
-                self._heard = now
-            elif now - self._heard > self._host_timeout:
-                firmware.stop("host lost")
-        alarm = self._alarms[0][0] if self._alarms else inf
+            self._obey(firmware, commands, cable, now)
+        only_cleans = isinstance(firmware, Firmware) and firmware.only_cleans
+        alarm = self._alarms[0][0] if self._alarms and not only_cleans else inf
         clock = (time.monotonic() - self._epoch) * self._speed if self._speed else inf
         if not cable.backlog or isinstance(firmware, Printer):
             firmware.play(min(clock, alarm - 1e-5))
         # A board that only prints waits for nobody: what finds no room is lost.
         if not cable.backlog or isinstance(firmware, Firmware):
-            cable.backlog += self._damage.to_lines(firmware.lines)
+            cable.backlog += self._faults.to_lines(firmware.lines)
         firmware.lines.clear()
         cable.flush()
         # With nobody listening, a real board's lines are lost and its cycle goes on.
