@@ -6,8 +6,8 @@ ENOSE_DATA=FOLDER python -m benchmarks.instrument_time [wine] [beverages] [simul
 import os
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from statistics import mean
 
@@ -16,13 +16,15 @@ import numpy as np
 from enose_daemon import files
 from enose_daemon.api.server import serving
 from enose_daemon.client import Client
-from enose_daemon.features import Recording, extract
+from enose_daemon.features import Recording
 from enose_daemon.features.levels import change, levels, median, window
-from enose_daemon.lab import early, exchange, quality, runs, training
-from enose_daemon.lab.asks import Training
-from enose_daemon.lab.context import Lab
+from enose_daemon.lab import exchange, fingerprints, results
+from enose_daemon.lab.acquisition.adaptive import AdaptiveCycle
+from enose_daemon.lab.requests import Training
 from enose_daemon.lab.settings import settings_from
+from enose_daemon.lab.station import Station
 from enose_daemon.simulator import BEVERAGES, STRENGTHS, Simulator, Synthetic
+from enose_daemon.store.tables import Run
 from firmware_protocol import Durations, Phase
 
 ADAPTIVE = {"cycle": {"adaptive": True}}
@@ -30,37 +32,32 @@ TEA = "pu'erh tea"
 
 
 def left_out(recorded: list[files.ImportedRun], unit: Callable[[files.ImportedRun], object]) -> dict[str, float]:
-    """A lab is trained without each unit in turn, and meets that unit's curves moment by moment."""
-    shares, right_early, right_in_full = [], 0, 0
+    """A lab is trained without each unit in turn, and meets that unit's curves as its adaptive cycle would."""
+    shares, counts = [], Counter[str]()
     for held in dict.fromkeys(map(unit, recorded)):
-        with tempfile.TemporaryDirectory() as data, closing(Lab(settings_from({"data": data, **ADAPTIVE}))) as lab:
-            exchange.store(lab, [run for run in recorded if unit(run) != held])
-            training.train(lab, Training())
-            moments = early.Early(lab).prepare(lab.trained())
+        with tempfile.TemporaryDirectory() as data, Station(settings_from({"data": data, "serial": "none"})) as station:
+            exchange.import_runs(station.registry, [run for run in recorded if unit(run) != held])
+            station.train(Training())
+            snapshot = station.registry.trained()
+            sample = Run(id=0, assay=snapshot.model.assay, purpose="sample", array_id=snapshot.model.array_id)
             for run in recorded:
-                if unit(run) == held and (curves := run.recording):
-                    in_full = lab.trained().classifier.predict(quality.masked([extract(curves).values]))[0]
-                    label, share = _first_safe(moments, curves) or (in_full, 1.0)
-                    shares.append(share)
-                    right_early += label == run.label
-                    right_in_full += in_full == run.label
-    return {
-        "runs": len(shares),
-        "share of test": mean(shares),
-        "right early": right_early,
-        "right in full": right_in_full,
-    }
+                if unit(run) == held and (recording := run.recording):
+                    whole = recording.cut(np.inf)
+                    ended = _until_ended(AdaptiveCycle(station.registry, sample), whole)
+                    shares.append(ended.during(Phase.TEST).duration / whole.during(Phase.TEST).duration)
+                    for when, seen in (("early", ended), ("in full", whole)):
+                        result = results.provisional(snapshot, sample, seen)
+                        counts[f"right {when}"] += result.label == run.label
+                        counts[f"ok {when}"] += result.status == "ok"
+                        counts[f"wrong ok {when}"] += result.status == "ok" and result.label != run.label
+    return {"runs": len(shares), "share of test": mean(shares), **counts}
 
 
-def _first_safe(moments: list[early.Moment], curves: Recording) -> tuple[str, float] | None:
-    test = curves.during(Phase.TEST)
-    elapsed = test.seconds - test.seconds[0]
-    for moment in moments:
-        # The first frame at or after the moment: no earlier one could have told.
-        seen = float(elapsed[min(np.searchsorted(elapsed, moment.exposure), len(elapsed) - 1)])
-        if (glimpse := early.glimpse(moments, curves.cut(seen))) and glimpse.safe:
-            return glimpse.answer.label, seen / test.duration
-    return None
+def _until_ended(adaptive: AdaptiveCycle, whole: Recording) -> Recording:
+    for frames in range(len(whole.during(Phase.BASELINE)) + 1, len(whole)):
+        if adaptive.phase_is_over(so_far := whole.rows(slice(frames))):
+            return so_far
+    return whole
 
 
 def wine(data: Path) -> dict[str, float]:
@@ -79,10 +76,11 @@ def simulator(seed: int = 1, speed: float = 200, repeats: int = 3) -> dict[str, 
     with tempfile.TemporaryDirectory() as folder, Simulator(Path(folder, "board"), board, speed) as rig:
         settings = settings_from({"data": folder, "serial": str(rig.link), "http_port": 0, **ADAPTIVE})
         with serving(settings) as daemon:
-            client, lab = Client(daemon.url), daemon.station.lab
+            client, station = Client(daemon.url), daemon.station
             taught = [(beverage, _record(board, beverage, strength)) for beverage, strength in samples * 3]
-            exchange.store(
-                lab, [files.ImportedRun("", curves.sensors, curves, label=label) for label, curves in taught]
+            exchange.import_runs(
+                station.registry,
+                [files.ImportedRun("", curves.sensors, curves, label=label) for label, curves in taught],
             )
             client.train(TEA)
             next(status for _, status in client.events("status") if status["instrument"] == "connected")
@@ -96,14 +94,12 @@ def simulator(seed: int = 1, speed: float = 200, repeats: int = 3) -> dict[str, 
                 if collection["state"] != "calibrated":
                     raise RuntimeError(collection["message"])
                 references.append(len(collection["run_ids"]))
-                # A real baseline leaves ample time for this, and one at this speed does not.
-                daemon.station.answers.early.prepare(lab.trained())
                 for beverage, strength in samples[repeat::3]:
                     board.present(beverage, strength)
                     run = client.measure()
                     right += client.predict()["label"] == beverage
                     client.wait_until_free()
-                    cycles.append(runs.stored_curves(lab, run["id"]))
+                    cycles.append(fingerprints.stored_recording(station.store, run["id"]))
     return {
         "runs": len(cycles),
         "right": right,

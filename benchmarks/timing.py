@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import cycle, islice
@@ -19,8 +19,8 @@ from benchmarks.pi import REFERENCE, Pi
 from enose_daemon import files
 from enose_daemon.features import Floats, extract
 from enose_daemon.lab import exchange
-from enose_daemon.lab.context import Lab
 from enose_daemon.lab.settings import settings_from
+from enose_daemon.lab.station import Station
 from enose_daemon.simulator import BEVERAGES, STRENGTHS, Simulator, Synthetic
 
 SMALL, LARGE = (441, 32), (36_000, 128)
@@ -54,8 +54,8 @@ def as_runs(count: int, sensors: int = 32, **columns: object) -> list[files.Impo
 
 
 def fill(data: Path, runs: list[files.ImportedRun]) -> None:
-    with closing(Lab(settings_from({"data": data}))) as lab:
-        exchange.store(lab, runs)
+    with Station(settings_from({"data": data, "serial": "none"})) as station:
+        exchange.import_runs(station.registry, runs)
 
 
 @contextmanager

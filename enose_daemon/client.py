@@ -23,6 +23,7 @@ class Candidate(TypedDict):
 
 
 class Answer(TypedDict):
+    id: int | None
     run_id: int | None
     label: str
     confidence: float
@@ -38,6 +39,9 @@ class Answer(TypedDict):
     calibrated_at: str | None
     calibration_age_s: float | None
     calibration_due: bool
+    issued_at: str
+    rescored: bool
+    operator: str
 
 
 class Quality(TypedDict):
@@ -47,6 +51,8 @@ class Quality(TypedDict):
 
 class Run(TypedDict):
     id: int
+    version: int
+    assay: str
     purpose: Purpose
     state: Literal["running", "done", "failed", "cancelled"]
     failure: str | None
@@ -60,6 +66,8 @@ class Run(TypedDict):
     array_id: int
     sensors: list[str]
     features: list[float | None] | None
+    fingerprint: Json | None
+    conditions: list[Json]
     flags: list[Quality]
     exposure_s: float | None
     has_curves: bool
@@ -118,8 +126,8 @@ class Client:
     def cancel(self, run_id: int) -> Run:
         return cast(Run, self.call("POST", f"/runs/{run_id}/cancel"))
 
-    def correct(self, run_id: int, **changes: str | bool | None) -> Run:
-        """`changes` may be label, excluded, group, note and operator."""
+    def correct(self, run_id: int, **changes: str | int | None) -> Run:
+        """`changes` may be label, excluded, group, note and operator; and `version`, to refuse a stale edit."""
         return cast(Run, self.call("PATCH", f"/runs/{run_id}", changes))
 
     def runs(self, limit: int = 1000, **filters: str | None) -> Iterator[Run]:
@@ -139,6 +147,10 @@ class Client:
 
     def predict(self, run_id: int | None = None) -> Answer:
         return cast(Answer, self.call("GET", "/predict", run=run_id))
+
+    def rescore(self, run_id: int, operator: str = "") -> Answer:
+        """The answer of the model now in force, added to the run's record. `predict` still gives the issued one."""
+        return cast(Answer, self.call("POST", f"/runs/{run_id}/rescore", {"operator": operator}))
 
     def predict_features(self, features: Sequence[float | None]) -> Answer:
         plain = [None if value is None else float(value) for value in features]

@@ -7,7 +7,8 @@ from enose_daemon.api import learning, measuring, problems, transfer, watching
 from enose_daemon.api.access import Access
 from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
-from enose_daemon.lab.station import VERSION, Station
+from enose_daemon.lab.station import Station
+from enose_daemon.lab.status import VERSION
 
 
 def create_app(station: Station, stream: EventStream, metrics: Metrics) -> FastAPI:
@@ -25,9 +26,9 @@ def create_app(station: Station, stream: EventStream, metrics: Metrics) -> FastA
         generate_unique_id_function=lambda route: route.name,
     )
     problems.install(app)
-    app.add_middleware(Access, settings=station.lab.settings)
+    app.add_middleware(Access, settings=station.settings)
     # Routes are tried in order, and GET /predict is called most.
-    app.include_router(measuring.answer_routes(station))
+    app.include_router(measuring.result_routes(station))
     app.include_router(measuring.run_routes(station, stream))
     app.include_router(watching.routes(station, stream, metrics))
     app.include_router(transfer.routes(station))

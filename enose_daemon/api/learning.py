@@ -3,76 +3,84 @@
 from fastapi import APIRouter, Response
 
 from enose_daemon.api.parameters import Before, Id, Limit
-from enose_daemon.lab import arrays, calibration, health, models, training, views
-from enose_daemon.lab.asks import ArrayChange, Calibrating, Signed, Training
+from enose_daemon.lab import health, responses
+from enose_daemon.lab.models import arrays, calibration, catalogue, projection, training
+from enose_daemon.lab.requests import ArrayChange, Calibrating, Signed, Training
 from enose_daemon.lab.station import Station
 
 
 def routes(station: Station) -> APIRouter:
-    router, lab = APIRouter(tags=["Models"]), station.lab
+    router, store, registry = APIRouter(tags=["Models"]), station.store, station.registry
 
     @router.get("/training")
-    def get_training_set() -> views.TrainingSet:
+    def get_training_set() -> responses.TrainingSet:
         """How many training runs each class has."""
-        return training.training_set(lab)
+        return training.training_set(store, station.connected_array())
 
     @router.post("/train")
-    def train(ask: Training | None = None) -> views.ModelDetail:
+    def train(body: Training | None = None) -> responses.ModelDetail:
         """Train on the training runs, and put the model in force."""
-        return training.train(lab, ask or Training())
+        return station.train(body or Training())
 
-    @router.post("/calibrate", responses={202: {"model": views.Collection, "description": "Collecting"}})
-    def calibrate(response: Response, ask: Calibrating | None = None) -> views.CalibrationView | views.Collection:
+    @router.post("/calibrate", responses={202: {"model": responses.Collection, "description": "Collecting"}})
+    def calibrate(
+        response: Response, body: Calibrating | None = None
+    ) -> responses.CalibrationView | responses.Collection:
         """Calibrate from the reference runs since the last calibration, or 409 with the reason.
 
         With `collect`, 202: it measures them first, and `collection` in GET /status tells how that goes.
         """
-        if ask and ask.collect:
+        if body and body.collect:
             response.status_code = 202
-            return station.bench.collect(ask)
-        return calibration.calibrate(lab, ask or Calibrating())
+            return station.engine.collect(body)
+        return calibration.calibrate(registry, body or Calibrating())
 
     @router.get("/calibrations")
-    def list_calibrations(before: Before = None, limit: Limit = 50) -> views.CalibrationPage:
+    def list_calibrations(before: Before = None, limit: Limit = 50) -> responses.CalibrationPage:
         """Every attempt, the refused ones too, newest first."""
-        return calibration.page(lab, before, limit)
+        return calibration.page(store, before, limit)
 
     @router.get("/calibrations/{calibration_id}")
-    def get_calibration(calibration_id: Id) -> views.CalibrationView:
-        return calibration.view(lab, calibration_id)
+    def get_calibration(calibration_id: Id) -> responses.CalibrationView:
+        return calibration.view(store, calibration_id)
 
     @router.get("/calibrations/{calibration_id}/projection")
-    def get_projection(calibration_id: Id) -> views.Projection:
+    def get_projection(calibration_id: Id) -> responses.Projection:
         """Where the reference runs lay among the training runs, before and after."""
-        return calibration.projection(lab, calibration_id)
+        return projection.of_calibration(store, calibration_id)
 
     @router.get("/models")
-    def list_models(before: Before = None, limit: Limit = 50) -> views.ModelPage:
-        return models.page(lab, before, limit)
+    def list_models(before: Before = None, limit: Limit = 50) -> responses.ModelPage:
+        return catalogue.page(registry, before, limit)
 
     @router.get("/models/{model_id}")
-    def get_model(model_id: Id, runs: bool = True) -> views.ModelDetail:
+    def get_model(model_id: Id, runs: bool = True) -> responses.ModelDetail:
         """With `runs=false`, its two lists of runs are left empty."""
-        return models.detail(lab, model_id, runs)
+        return catalogue.detail(registry, model_id, runs)
 
     @router.post("/models/{model_id}/activate")
-    def activate_model(model_id: Id, ask: Signed | None = None) -> views.ModelView:
-        """Go back to this model. If its runs were corrected since, a rebuild of it comes into force."""
-        return models.activate(lab, model_id, (ask or Signed()).operator)
+    def activate_model(model_id: Id, body: Signed | None = None) -> responses.ModelView:
+        """Go back to this model. If its runs or the sensors have changed since, a child of it comes into force."""
+        return catalogue.activate(registry, model_id, (body or Signed()).operator)
+
+    @router.get("/activations")
+    def list_activations(before: Before = None, limit: Limit = 50) -> responses.ActivationPage:
+        """Each time that a model came into force, with who and why, newest first."""
+        return catalogue.activations(store, before, limit)
 
     @router.get("/array")
-    def get_array() -> views.ArrayView:
-        return arrays.view(lab)
+    def get_array() -> responses.ArrayView:
+        return arrays.view(registry)
 
     @router.post("/array")
-    def change_array(ask: ArrayChange) -> views.ArrayView:
+    def change_array(body: ArrayChange) -> responses.ArrayView:
         """Declare replaced sensors, or which old sensor each one continues. Calibrate afterwards."""
-        with station.bench.idle():
-            return arrays.declare(lab, ask)
+        with station.engine.idle():
+            return arrays.declare(registry, body)
 
     @router.get("/sensors")
-    def get_sensor_history() -> views.SensorHistory:
+    def get_sensor_history() -> responses.SensorHistory:
         """Each sensor's baseline and faults, and the drift score, over time."""
-        return health.history(lab)
+        return health.history(store, station.connected_array())
 
     return router

@@ -1,4 +1,4 @@
-"""Routes for runs and their answers."""
+"""Routes for runs and their results."""
 
 import asyncio
 from contextlib import suppress
@@ -9,54 +9,66 @@ from fastapi.concurrency import run_in_threadpool
 
 from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.parameters import Before, Id, Limit
-from enose_daemon.lab import review, runs
-from enose_daemon.lab.asks import MAX_NAME, Confirmation, Correction, FeatureList, NewRun
+from enose_daemon.lab import edits, questions, results, runs
+from enose_daemon.lab.requests import MAX_NAME, Confirmation, Correction, FeatureList, NewRun, Signed, Versioned
+from enose_daemon.lab.responses import EditPage, Frames, LabelEntry, Questions, ResultView, RunPage, RunView
 from enose_daemon.lab.station import Station
-from enose_daemon.lab.views import Answer, Frames, LabelEntry, Questions, RunPage, RunView
 from enose_daemon.store.tables import Purpose, RunState
 
 MAX_WAIT_S = 3600
+RunFilter = Annotated[int | None, Query(ge=0, le=2**53)]
 Text = Annotated[str | None, Query(max_length=MAX_NAME)]
 
 
-def answer_routes(station: Station) -> APIRouter:
-    router, lab, answers = APIRouter(tags=["Answers"]), station.lab, station.answers
+def result_routes(station: Station) -> APIRouter:
+    router, store, registry = APIRouter(tags=["Results"]), station.store, station.registry
+    cache = results.ResultCache(registry)
 
-    @router.get("/predict", response_model=Answer)
-    async def predict(run: Annotated[int | None, Query(ge=0, le=2**53)] = None) -> Response:
-        """What the latest sample run, or that one, smelled of. 409 if it is still going on, or if it failed."""
-        answer = answers.remembered(run) or await run_in_threadpool(answers.for_run, run)
-        return Response(answer.model_dump_json(), media_type="application/json")
+    @router.get("/predict", response_model=ResultView)
+    async def predict(run: RunFilter = None) -> Response:
+        """The issued result of the latest sample run, or of that one. 409 if it is still going on, or if it failed."""
+        return Response(cache.cached(run) or await run_in_threadpool(cache.fetch, run), media_type="application/json")
 
     @router.post("/predict")
-    def predict_features(ask: FeatureList) -> Answer:
+    def predict_features(body: FeatureList) -> ResultView:
         """The same for features that were measured elsewhere. They teach the model nothing."""
-        return answers.for_features(ask.features)
+        return results.for_features(registry, body.features)
+
+    @router.post("/runs/{run_id}/rescore")
+    def rescore_run(run_id: Id, body: Signed | None = None) -> ResultView:
+        """Add the answer of the model now in force to the run's record. The issued result stays."""
+        return results.rescore(registry, run_id, (body or Signed()).operator)
+
+    @router.get("/runs/{run_id}/results")
+    def get_results(run_id: Id) -> list[ResultView]:
+        """The issued result, if there is one yet, and then each rescoring."""
+        return results.of_run(store, run_id)
 
     @router.get("/questions")
     def list_questions() -> Questions:
         """The runs whose labels would help the model most."""
-        return review.questions(lab)
+        return questions.queue(registry, station.settings.questions)
 
     @router.post("/questions/{run_id}")
-    def answer_question(run_id: Id, ask: Confirmation) -> RunView:
-        """Say what a run was. The model learns it at once."""
-        return review.correct(lab, run_id, Correction(label=ask.label, operator=ask.operator))
+    def answer_question(run_id: Id, body: Confirmation) -> RunView:
+        """Say what a run was. The model learns it at once. 409 if somebody has said otherwise."""
+        return questions.answer(registry, run_id, body)
 
     @router.delete("/questions/{run_id}", status_code=204)
-    def dismiss_question(run_id: Id) -> None:
-        review.dismiss(lab, run_id)
+    def dismiss_question(run_id: Id, query: Annotated[Versioned, Query()]) -> None:
+        """Nobody knows what the run was. This goes on record too."""
+        questions.dismiss(store, run_id, query)
 
     return router
 
 
 def run_routes(station: Station, stream: EventStream) -> APIRouter:
-    router, lab, bench = APIRouter(tags=["Runs"]), station.lab, station.bench
+    router, store, engine = APIRouter(tags=["Runs"]), station.store, station.engine
 
     @router.post("/runs", status_code=202)
-    def start_run(ask: NewRun | None = None) -> RunView:
+    def start_run(body: NewRun | None = None) -> RunView:
         """Start a cycle. 409 while the instrument is busy or not connected."""
-        return bench.start(ask or NewRun())
+        return engine.start(body or NewRun())
 
     @router.get("/runs")
     def list_runs(
@@ -68,7 +80,7 @@ def run_routes(station: Station, stream: EventStream) -> APIRouter:
         search: Text = None,
     ) -> RunPage:
         """Newest first. `search` looks in labels, answers, groups, notes, operators and file names."""
-        return runs.page(lab, before, limit, purpose, state, label, search)
+        return runs.page(store, before, limit, purpose, state, label, search)
 
     @router.get("/runs/{run_id}")
     async def get_run(run_id: Id, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_S)] = 0) -> RunView:
@@ -76,31 +88,36 @@ def run_routes(station: Station, stream: EventStream) -> APIRouter:
         if wait:
             stream.require_room()
             with stream.subscribe("run") as queue, suppress(TimeoutError):
-                run = await run_in_threadpool(bench.describe, run_id)
+                run = await run_in_threadpool(engine.describe, run_id)
                 async with asyncio.timeout(wait):
                     while run.state == "running" and (event := await queue.get()):
                         run = event[1] if isinstance(event[1], RunView) and event[1].id == run_id else run
                 return run
-        return await run_in_threadpool(bench.describe, run_id, provisional=True)
+        return await run_in_threadpool(engine.describe, run_id, provisional=True)
 
     @router.patch("/runs/{run_id}")
-    def correct_run(run_id: Id, ask: Correction) -> RunView:
+    def correct_run(run_id: Id, body: Correction) -> RunView:
         """Relabel, exclude, restore or annotate a run. If the model had learned from it, the model is rebuilt."""
-        return review.correct(lab, run_id, ask)
+        return edits.correct(station.registry, run_id, body)
 
     @router.post("/runs/{run_id}/cancel")
     def cancel_run(run_id: Id) -> RunView:
         """Also ends the collection of reference runs that it belongs to. Exposed sensors are still cleaned."""
-        return bench.cancel(run_id)
+        return engine.cancel(run_id)
 
     @router.get("/runs/{run_id}/curves")
     def get_curves(run_id: Id, most: Annotated[int | None, Query(ge=1, le=10**7)] = None) -> Frames:
         """The raw frames so far, evenly thinned to `most` if that is given."""
-        return runs.frames_view(run_id, bench.curves(run_id), most=most)
+        return runs.frames_view(run_id, engine.recording(run_id), most=most)
 
     @router.get("/runs/{run_id}/labels")
     def get_labels(run_id: Id) -> list[LabelEntry]:
         """Each label that the run has had, oldest first."""
-        return runs.labels(lab, run_id)
+        return edits.labels(store, run_id)
+
+    @router.get("/edits")
+    def list_edits(before: Before = None, limit: Limit = 50, run: RunFilter = None) -> EditPage:
+        """Each change to a run and each dismissed question, with who and when, newest first."""
+        return edits.page(store, before, limit, run)
 
     return router

@@ -6,11 +6,11 @@ from typing import get_args
 from pydantic import BaseModel
 
 from enose_daemon.instrument import CONNECTED
-from enose_daemon.lab.answers import age
 from enose_daemon.lab.events import Topic
+from enose_daemon.lab.responses import ResultView, RunView
+from enose_daemon.lab.results import age
 from enose_daemon.lab.station import Station
-from enose_daemon.lab.views import Answer, RunView
-from enose_daemon.store.tables import AnswerStatus
+from enose_daemon.store.tables import ResultStatus, now
 
 
 class Metrics:
@@ -19,11 +19,11 @@ class Metrics:
     def __init__(self, station: Station) -> None:
         self._station = station
         self._runs = Counter(dict.fromkeys(("done", "failed", "cancelled"), 0))
-        self._answers = Counter(dict.fromkeys(get_args(AnswerStatus), 0))
+        self._answers = Counter(dict.fromkeys(get_args(ResultStatus), 0))
         self._counted = 0
 
     def on_event(self, topic: Topic, data: BaseModel) -> None:
-        if isinstance(data, Answer):
+        if isinstance(data, ResultView):
             self._answers[data.status] += 1
         elif isinstance(data, RunView) and data.state != "running" and data.id > self._counted:
             self._runs[data.state] += 1
@@ -46,7 +46,7 @@ class Metrics:
             "model_id": ("The model in force", model.model_id if model else None),
             "drift_score": ("Calibration is due from 1", drift.score if drift else None),
             "calibration_due": ("1 if calibration is due", drift.calibration_due if drift else None),
-            "calibration_age_seconds": ("Since training or calibration", age(model.calibrated_at) if model else None),
+            "calibration_age_seconds": ("Since training or calibration", age(model.calibrated_at, now()) if model else None),
         }
         for name, (meaning, value) in gauges.items():
             if value is not None:

@@ -43,14 +43,14 @@ def publishing(station: Station, settings: Mqtt) -> Iterator[None]:
             log.warning("The MQTT broker refused the connection: %s", reason)
         else:
             client.publish(f"{prefix}/online", "true", qos=1, retain=True)
-            station.lab.on_change()
+            station.publish_status()
 
     client.on_connect = connected
     client.on_connect_fail = lambda *_: log.warning("The MQTT broker at %s does not answer", settings.host)
     client.connect_async(settings.host, settings.port)
     client.loop_start()
     try:
-        with station.lab.events.listening(on_event, "prediction", "status"):
+        with station.events.listening(on_event, "prediction", "status"):
             yield
     finally:
         client.publish(f"{prefix}/online", "false", retain=True)

@@ -80,7 +80,7 @@ class _Server(uvicorn.Server):
 
     async def on_tick(self, counter: int) -> bool:
         # From the event loop, so that systemd restarts a daemon that has stopped answering or measuring.
-        if counter % (TICKS_A_SECOND * WATCHDOG_EVERY_S) == 0 and self._station.bench.responsive():
+        if counter % (TICKS_A_SECOND * WATCHDOG_EVERY_S) == 0 and self._station.engine.responsive():
             notify_systemd("WATCHDOG=1")
         return await super().on_tick(counter)
 
@@ -95,8 +95,8 @@ def serving(settings: Settings, announce: bool = True) -> Iterator[Daemon]:
     with ExitStack() as stack:
         station = stack.enter_context(Station(settings))
         listener = stack.enter_context(_listen(settings.host, settings.http_port))
-        stream, metrics = EventStream(station.lab.events), Metrics(station)
-        stack.enter_context(station.lab.events.listening(metrics.on_event, "run", "prediction"))
+        stream, metrics = EventStream(station.events), Metrics(station)
+        stack.enter_context(station.events.listening(metrics.on_event, "run", "prediction"))
         if settings.mqtt:
             from enose_daemon.api.mqtt import publishing
 
@@ -121,12 +121,12 @@ def serving(settings: Settings, announce: bool = True) -> Iterator[Daemon]:
         thread.start()
         url = url_of(settings.host, listener.getsockname()[1])
         if announce:
-            station.lab.store.announce(url)
+            station.store.announce(url)
         try:
             yield Daemon(station, url)
         finally:
             server.should_exit = True
-            station.bench.close()
+            station.engine.close()
             thread.join(1.3)
 
 

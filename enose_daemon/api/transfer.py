@@ -15,10 +15,11 @@ from pydantic import Field, create_model
 
 from enose_daemon import files
 from enose_daemon.api.parameters import Id
-from enose_daemon.lab import exchange, models
-from enose_daemon.lab.asks import Operator, Signed
+from enose_daemon.lab import exchange
+from enose_daemon.lab.models import transfer
+from enose_daemon.lab.requests import Operator, Signed
+from enose_daemon.lab.responses import Imported, ModelView
 from enose_daemon.lab.station import Station
-from enose_daemon.lab.views import Imported, ModelView
 from enose_daemon.store.files import back_up
 from enose_daemon.store.tables import Purpose
 
@@ -50,7 +51,7 @@ UploadWithOptions = create_model("UploadWithOptions", __base__=Upload, **_OPTION
 
 
 def routes(station: Station) -> APIRouter:
-    router, lab = APIRouter(tags=["Files"]), station.lab
+    router, store, registry = APIRouter(tags=["Files"]), station.store, station.registry
 
     @router.post("/imports", openapi_extra=FILE_BODY)
     async def import_runs(
@@ -60,7 +61,7 @@ def routes(station: Station) -> APIRouter:
         """The body is the file itself. All or nothing, and a run that is stored already is not added again."""
         upload: Upload = ask
         options = files.ReadOptions(**{name: getattr(ask, name) for name in _OPTIONS})
-        with lab.store.scratch() as folder:
+        with store.scratch() as folder:
             # Cut by bytes from the front: the file system counts bytes, and the ending tells the format.
             path = folder / PurePosixPath(upload.name).name.encode()[-250:].decode(errors="ignore")
             with path.open("wb") as file:
@@ -70,41 +71,43 @@ def routes(station: Station) -> APIRouter:
             found = await run_in_threadpool(files.read, [path], options)
         if upload.dry_run:
             return files.preview(found)
-        return await run_in_threadpool(exchange.store, lab, found, upload.purpose, upload.operator, upload.replace)
+        return await run_in_threadpool(
+            exchange.import_runs, registry, found, upload.purpose, upload.operator, upload.replace
+        )
 
     @router.get("/exports/{table}.csv", response_class=StreamingResponse)
     def export_table(table: Literal["runs", "features", "predictions"]) -> StreamingResponse:
         """Safe to open in a spreadsheet."""
-        lines = exchange.CSV_EXPORTS[table](lab)
+        lines = exchange.CSV_EXPORTS[table](store)
         chunks = iter(lambda: "".join(islice(lines, exchange.PAGE)), "")
         return StreamingResponse(chunks, media_type="text/csv", headers=_saved_as(f"{table}.csv"))
 
     @router.get("/exports/recordings.zip", response_class=StreamingResponse)
     def export_recordings() -> StreamingResponse:
         """Every finished run, as a recording folder that imports again without loss."""
-        with lab.store.scratch() as folder:
+        with store.scratch() as folder:
             with ZipFile(path := folder / "recordings.zip", "w", ZIP_DEFLATED, compresslevel=1) as archive:
-                files.write_folder(exchange.recordings(lab), archive)
+                files.write_folder(exchange.recordings(store), archive)
             return _download(path, "application/zip")
 
     @router.get("/backup", response_class=StreamingResponse)
     def download_backup() -> StreamingResponse:
         """One consistent moment of the whole database, for `enose restore`."""
-        with lab.store.scratch() as folder:
-            back_up(lab.store.path, path := folder / "enose-backup.db")
+        with store.scratch() as folder:
+            back_up(store.path, path := folder / "enose-backup.db")
             return _download(path, "application/vnd.sqlite3")
 
     @router.get("/models/{model_id}/file")
     def export_model(model_id: Id) -> Response:
         """The model with all that it has learned, as a starting point for another instrument."""
         headers = _saved_as(f"enose-model-{model_id}.json")
-        return Response(models.export(lab, model_id), headers=headers, media_type="application/json")
+        return Response(transfer.export(registry, model_id), headers=headers, media_type="application/json")
 
     @router.post("/models/import", openapi_extra=FILE_BODY)
     async def import_model(request: Request, operator: Operator = "") -> ModelView:
         """Put an exported model in force. Its answers are uncertain until it is calibrated here."""
-        await _receive(request, content := BytesIO(), models.MAX_FILE_BYTES)
-        return await run_in_threadpool(models.adopt, lab, content.getvalue(), operator)
+        await _receive(request, content := BytesIO(), transfer.MAX_FILE_BYTES)
+        return await run_in_threadpool(transfer.adopt, registry, content.getvalue(), operator)
 
     return router
 

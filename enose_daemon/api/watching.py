@@ -11,8 +11,8 @@ from fastapi.responses import StreamingResponse
 from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
 from enose_daemon.lab.events import Topic
+from enose_daemon.lab.responses import Health, Status
 from enose_daemon.lab.station import Station
-from enose_daemon.lab.views import Health, Status
 
 HEARTBEAT_S = 5
 

@@ -14,8 +14,8 @@ from enose_daemon.cli.output import table
 from enose_daemon.cli.serve import start_logging, stop_signal
 from enose_daemon.client import Client, Purpose
 from enose_daemon.lab.events import Topic
+from enose_daemon.lab.responses import RunView
 from enose_daemon.lab.settings import settings_from
-from enose_daemon.lab.views import RunView
 from enose_daemon.simulator import BEVERAGES, STRENGTHS, Simulator, Synthetic
 
 REFERENCE = "pu'erh tea"
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
             rig.speed = SPEED
             _show(f"\nThe console is at {daemon.url}, and the board runs at {SPEED} times real time. Try:")
             _show(f"  curl {daemon.url}/predict\nCtrl-C ends the demo and deletes its runs.")
-            with daemon.station.lab.events.listening(fill_vial, "run"):
+            with daemon.station.events.listening(fill_vial, "run"):
                 stop.wait()
 
 

@@ -13,7 +13,9 @@ SHOWN_SENSORS = 8
 
 def train(args: argparse.Namespace) -> None:
     with connect(args) as client:
-        model = client.train(args.reference, method=args.method, array_id=args.array, operator=args.operator)
+        model = client.train(
+            args.reference, blanks=args.blanks, method=args.method, array_id=args.array, operator=args.operator
+        )
     report = model["report"]
     confusion = [[label, *row] for label, row in zip(model["classes"], report["confusion"], strict=True)]
     lines = [

@@ -1,4 +1,4 @@
-"""enose run, cancel, predict and status."""
+"""enose run, cancel, predict, rescore and status."""
 
 import argparse
 
@@ -43,6 +43,12 @@ def predict(args: argparse.Namespace) -> None:
         raise ValueError("Give --run or --features, not both.")
     with connect(args) as client:
         answer = client.predict_features(args.features) if args.features else client.predict(args.run)
+    emit(args, answer, _answer_text(answer))
+
+
+def rescore(args: argparse.Namespace) -> None:
+    with connect(args) as client:
+        answer = client.rescore(args.run, args.operator)
     emit(args, answer, _answer_text(answer))
 
 

@@ -82,6 +82,9 @@ def _measuring_commands(command: Callable[..., Add]) -> None:
     add("--run", type=int, metavar="ID", help="that run instead")
     add("--features", type=_numbers, metavar="A,B", help="features measured elsewhere, as --features=-0.4,0.1")
 
+    add = command("rescore", "measure.rescore", "add the answer of the model in force to a run's record", *_SIGNED)
+    add("run", type=int, metavar="RUN")
+
     add = command("runs", "review.runs", "list runs, newest first", *_CLIENT)
     add("--purpose", choices=PURPOSES)
     add("--search", metavar="TEXT")
@@ -100,6 +103,7 @@ def _measuring_commands(command: Callable[..., Add]) -> None:
 def _model_commands(command: Callable[..., Add]) -> None:
     add = command("train", "learn.train", "train on the training runs", *_SIGNED)
     add("--reference", metavar="LABEL", help="the class that you will calibrate with")
+    add("--blank", dest="blanks", action="append", metavar="LABEL", help="a class that gives no response, such as air")
     add("--method", metavar="NAME", help="default: the configuration's")
     add("--array", type=int, metavar="ID", help="whose training runs (default: the board's, or else the newest)")
 

@@ -4,7 +4,6 @@ import argparse
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -92,10 +91,10 @@ def _store(args: argparse.Namespace, found: Sequence["files.ImportedRun"]) -> Js
             how = {name: getattr(args, name) for name in ("purpose", "operator", "replace")}
             return client.upload("/imports", packed, name=packed.name, **how)
     from enose_daemon.lab import exchange
-    from enose_daemon.lab.context import Lab
+    from enose_daemon.lab.station import Station
 
-    with closing(Lab(offline_settings(args))) as lab:
-        return exchange.store(lab, found, args.purpose, args.operator, args.replace).model_dump()
+    with Station(offline_settings(args)) as station:
+        return exchange.import_runs(station.registry, found, args.purpose, args.operator, args.replace).model_dump()
 
 
 def _preview_text(shown: Json) -> str:

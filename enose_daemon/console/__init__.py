@@ -15,7 +15,7 @@ from starlette.types import Scope
 from enose_daemon import files
 from enose_daemon.console import policy
 from enose_daemon.console.record import record
-from enose_daemon.lab import models
+from enose_daemon.lab.models import transfer
 from enose_daemon.lab.station import Station
 
 STATIC = Path(__file__).with_name("static")
@@ -35,14 +35,14 @@ def mount(app: FastAPI, station: Station) -> None:
     @app.get("/calibrations/{calibration_id}/record", response_class=HTMLResponse, tags=["Models"])
     def get_calibration_record(calibration_id: Annotated[int, InPath(ge=0, le=2**53)]) -> HTMLResponse:
         """A page to print: who, when, which runs, which model, and what changed."""
-        return HTMLResponse(record(station.lab, calibration_id), headers=policy.RECORD)
+        return HTMLResponse(record(station.store, calibration_id), headers=policy.RECORD)
 
     @app.get("/static/setup.js", include_in_schema=False)
     async def get_setup() -> Response:
         """What the pages must know before their first call."""
         setup = {
-            "tokenNeeded": station.lab.settings.token is not None,
-            "mostBytes": {"file": files.MAX_FILE_BYTES, "zip": files.MAX_TOTAL_BYTES, "model": models.MAX_FILE_BYTES},
+            "tokenNeeded": station.settings.token is not None,
+            "mostBytes": {"file": files.MAX_FILE_BYTES, "zip": files.MAX_TOTAL_BYTES, "model": transfer.MAX_FILE_BYTES},
             "readOptions": [{"name": option.name, **option.metadata} for option in fields(files.ReadOptions)],
         }
         return Response(f"export default {json.dumps(setup)};", media_type="text/javascript", headers=policy.CONSOLE)

@@ -5,10 +5,11 @@ from datetime import datetime
 from html import escape
 from math import expm1, isfinite
 
-from enose_daemon.lab import calibration, history, models, runs
-from enose_daemon.lab.context import Lab
-from enose_daemon.lab.station import VERSION
-from enose_daemon.lab.views import RunView
+from enose_daemon.lab import runs
+from enose_daemon.lab.models import calibration, history
+from enose_daemon.lab.responses import RunView
+from enose_daemon.lab.status import VERSION
+from enose_daemon.store import Store
 
 STYLE = """
 body { font: 11pt/1.4 system-ui, sans-serif; color: #000; max-width: 48em; margin: 2em auto; padding: 0 1em }
@@ -27,12 +28,12 @@ OUTCOMES = {
 SENSORS_A_ROW = 4
 
 
-def record(lab: Lab, calibration_id: int) -> str:
-    attempt = calibration.view(lab, calibration_id)
-    with lab.store.read() as session:
-        model = history.find_model(session, attempt.previous_model_id)
-        previous, array = models.view(lab, model), model.array
-        references = runs.views(session, [runs.find(session, run_id) for run_id in attempt.run_ids])
+def record(store: Store, calibration_id: int) -> str:
+    attempt = calibration.view(store, calibration_id)
+    with store.read() as session:
+        previous = history.find_model(session, attempt.previous_model_id)
+        offered = [runs.find(session, run_id) for run_id in attempt.run_ids]
+    array, references = previous.array, runs.views(store, offered)
 
     def recognised(count: int | None) -> str | None:
         return None if count is None else f"{count} of {len(references)} reference runs"
@@ -45,7 +46,7 @@ def record(lab: Lab, calibration_id: int) -> str:
         "Reference": attempt.label,
         "Board": ", serial ".join(filter(None, (array.board, array.serial))) or "not known",
         "Sensors": f"array {array.id}, {len(array.sensors)} sensors",
-        "Model before": f"{previous.model_id} ({previous.kind}, {_moment(previous.created_at)})",
+        "Model before": f"{previous.id} ({previous.kind}, {_moment(previous.at)})",
         "Model after": attempt.model_id,
         "Method": previous.method,
         "Recognised before": recognised(attempt.recognised_before),

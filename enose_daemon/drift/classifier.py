@@ -13,6 +13,8 @@ from enose_daemon.drift.method import Bools, DriftError, Floats, Ints, Method, S
 from enose_daemon.drift.published import METHODS
 from enose_daemon.drift.tracking import Tracking
 
+# Goes up when the same runs would give another model. The daemon rebuilds a model of an earlier version.
+ALGORITHM_VERSION = 1
 DEFAULT_METHOD = "tracking"
 METHOD_NAMES = (DEFAULT_METHOD, *METHODS)
 WORTH_ASKING = 0.5

@@ -1,4 +1,4 @@
-"""News for whoever listens: waiting requests, event streams, metrics and MQTT."""
+"""Events for whoever listens: waiting requests, event streams, metrics and MQTT."""
 
 import logging
 import threading
@@ -15,7 +15,7 @@ Listener = Callable[[Topic, BaseModel], None]
 
 
 class Events:
-    """Listeners are called on the thread that has the news, and must not block."""
+    """Listeners are called on the thread that publishes, and must not block."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -32,12 +32,12 @@ class Events:
             with self._lock:
                 self._listeners = tuple(other for other in self._listeners if other is not entry)
 
-    def publish(self, topic: Topic, news: Callable[[], BaseModel]) -> None:
-        """`news` is only called if somebody listens. Nothing that goes wrong here reaches the work that it tells of."""
+    def publish(self, topic: Topic, describe: Callable[[], BaseModel]) -> None:
+        """`describe` is only called if somebody listens. Nothing that goes wrong here reaches the work behind it."""
         if listeners := [listener for listener, topics in self._listeners if topic in topics]:
             try:
-                told = news()
+                event = describe()
                 for listener in listeners:
-                    listener(topic, told)
+                    listener(topic, event)
             except Exception:
-                log.exception("News of %s was not delivered", topic)
+                log.exception("An event of topic %s was not delivered", topic)

@@ -5,41 +5,60 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, get_args
 
 import numpy as np
-from sqlalchemy import ColumnElement, func, insert, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import func, insert, select
 
 from enose_daemon import files
 from enose_daemon.features import Flag
 from enose_daemon.features.extraction import LARGEST
 from enose_daemon.files.runs import ImportedRun, feature_names
-from enose_daemon.lab import arrays, rebuilding, runs
-from enose_daemon.lab.asks import MAX_FEATURES, MAX_NAME
-from enose_daemon.lab.context import Lab
+from enose_daemon.lab import edits, fingerprints, positions, runs
 from enose_daemon.lab.errors import Invalid
-from enose_daemon.lab.views import Imported
-from enose_daemon.store import frames
-from enose_daemon.store.tables import Array, Curves, Label, Prediction, Purpose, Run
-from firmware_protocol import MAX_SENSORS
+from enose_daemon.lab.models import arrays
+from enose_daemon.lab.models.registry import Registry
+from enose_daemon.lab.requests import MAX_FEATURES, MAX_NAME
+from enose_daemon.lab.responses import Imported
+from enose_daemon.store import Store, frames
+from enose_daemon.store.tables import Array, Curves, Label, Purpose, Result, Run
+from firmware_protocol import MAX_SENSORS, gas_sensors
 
 # Rows for each query or read, so that an export never holds the database for long.
 PAGE = 500
 FEATURE_COLUMNS = ("id", "purpose", "state", "label", "group", "excluded", "measured_at", "array_id")
 RUN_COLUMNS = (*FEATURE_COLUMNS, "exposure", "failure", "source", "operator", "note")
-PREDICTION_COLUMNS = ("id", "run_id", "at", "label", "confidence", "status", "reason", "model_id", "revision")
+PREDICTION_COLUMNS = (
+    "id",
+    "run_id",
+    "at",
+    "label",
+    "confidence",
+    "status",
+    "reason",
+    "model_id",
+    "revision",
+    "rescored",
+)
 
 
-def store(
-    lab: Lab, found: Sequence[ImportedRun], purpose: Purpose | None = None, operator: str = "", replace: bool = False
+def import_runs(
+    registry: Registry,
+    found: Sequence[ImportedRun],
+    purpose: Purpose | None = None,
+    operator: str = "",
+    replace: bool = False,
 ) -> Imported:
     """All or nothing. A run whose numbers are stored already is not added again, unless to `replace` an import."""
     rows = [_row(run, purpose, operator) for run in found]
     packed = [run.recording and frames.pack(run.recording) for run in found]
-    with lab.store.write() as session:
+    with registry.commit() as commit:
+        session, earlier_copies = commit.session, dict[bytes, float]()
         digests, stored = list({row["digest"] for row in rows}), Counter[bytes | None]()
         for start in range(0, len(digests), PAGE):
             same = Run.digest.in_(digests[start : start + PAGE])
             if replace:
-                _exclude(session, same & Run.source.is_not(None), operator)
+                for run_before in session.scalars(select(Run).where(same, Run.source.is_not(None))).all():
+                    earlier_copies.setdefault(run_before.digest or b"", run_before.position)
+                    if not run_before.excluded:
+                        edits.record(session, run_before, {"excluded": True}, operator)
             stored.update(session.scalars(select(Run.digest).where(same & Run.source.is_(None) if replace else same)))
         first = (session.scalar(select(func.max(Run.id))) or 0) + 1
         array_ids: dict[object, int] = {}
@@ -51,9 +70,10 @@ def store(
             if stored[row["digest"]] < 0:
                 # A table's rows share one tuple of sensors, which is slow to hash.
                 if (key := (id(run.sensors), run.features_per_sensor)) not in array_ids:
-                    array_ids[key] = arrays.described_as(lab, session, run.sensors, run.features_per_sensor).id
+                    array_ids[key] = arrays.described_as(session, run.sensors, run.features_per_sensor).id
                 added.append(row | {"id": first + len(added), "array_id": array_ids[key]})
                 curves += [{"run_id": added[-1]["id"], "frames": blob}] if blob else []
+        positions.assign(session, added, earlier_copies)
         labels = [
             {"run_id": row["id"], "label": row["label"], "excluded": row["excluded"], "operator": operator}
             for row in added
@@ -62,26 +82,28 @@ def store(
         for table, new in ((Run, added), (Curves, curves), (Label, labels)):
             if new:
                 session.connection().execute(insert(table), new)
+        if replace:
+            commit.revalidate()
     if replace:
-        rebuilding.rebuild(lab)
+        registry.wait_for_rebuilds()
     first_id, last_id = (first, first + len(added) - 1) if added else (None, None)
     return Imported(added=len(added), already_stored=len(found) - len(added), first_id=first_id, last_id=last_id)
 
 
-def runs_csv(lab: Lab) -> Iterator[str]:
-    by_id = _arrays(lab)
+def runs_csv(store: Store) -> Iterator[str]:
+    by_id = _arrays(store)
 
     def row(run: Run) -> list[object]:
         sensors = by_id[run.array_id].sensors
         flags = "; ".join(kind if index is None else f"{kind} {sensors[index].name}" for kind, index in run.flags)
         return [*(getattr(run, name) for name in RUN_COLUMNS), flags]
 
-    return files.csv_lines([*RUN_COLUMNS, "flags"], map(row, _each(lab, Run, by_id)))
+    return files.csv_lines([*RUN_COLUMNS, "flags"], map(row, _each(store, Run, by_id)))
 
 
-def features_csv(lab: Lab) -> Iterator[str]:
+def features_csv(store: Store) -> Iterator[str]:
     """A column for each feature of any array. A run leaves those of other arrays empty."""
-    by_id, about = _arrays(lab), FEATURE_COLUMNS
+    by_id, about = _arrays(store), FEATURE_COLUMNS
     names = {array.id: feature_names(array.sensors, array.features_per_sensor) for array in by_id.values()}
     header = list(dict.fromkeys(name for own in names.values() for name in own))
     places = {array_id: np.array([header.index(name) for name in own]) for array_id, own in names.items()}
@@ -91,32 +113,36 @@ def features_csv(lab: Lab) -> Iterator[str]:
         values[places[run.array_id]] = run.features
         return [*(getattr(run, name) for name in about), values]
 
-    return files.csv_lines([*about, *header], (row(run) for run in _each(lab, Run, by_id) if run.state == "done"))
+    return files.csv_lines([*about, *header], (row(run) for run in _each(store, Run, by_id) if run.state == "done"))
 
 
-def predictions_csv(lab: Lab) -> Iterator[str]:
-    rows = ([getattr(row, name) for name in PREDICTION_COLUMNS] for row in _each(lab, Prediction))
+def predictions_csv(store: Store) -> Iterator[str]:
+    rows = ([getattr(row, name) for name in PREDICTION_COLUMNS] for row in _each(store, Result))
     return files.csv_lines(PREDICTION_COLUMNS, rows)
 
 
-CSV_EXPORTS: dict[str, Callable[[Lab], Iterator[str]]] = {
+CSV_EXPORTS: dict[str, Callable[[Store], Iterator[str]]] = {
     "runs": runs_csv,
     "features": features_csv,
     "predictions": predictions_csv,
 }
 
 
-def recordings(lab: Lab) -> Iterator[ImportedRun]:
+def recordings(store: Store) -> Iterator[ImportedRun]:
     """Every finished run, as a file would give it."""
-    by_id = _arrays(lab)
-    for run in _each(lab, Run, by_id):
+    by_id = _arrays(store)
+    for run in _each(store, Run, by_id):
         if run.state == "done":
-            array, curves = by_id[run.array_id], None if run.exposure is None else runs.stored_curves(lab, run.id)
+            array, curves = (
+                by_id[run.array_id],
+                None if run.exposure is None else fingerprints.stored_recording(store, run.id),
+            )
             yield ImportedRun(
                 source=run.source or f"run {run.id}",
-                sensors=array.sensors,
+                sensors=array.channels,
                 recording=curves,
                 features=run.features if curves is None else None,
+                conditions=run.conditions if curves is None else None,
                 features_per_sensor=array.features_per_sensor,
                 **{
                     name: getattr(run, name)
@@ -125,26 +151,18 @@ def recordings(lab: Lab) -> Iterator[ImportedRun]:
             )
 
 
-def _exclude(session: Session, which: ColumnElement[bool], operator: str) -> None:
-    excluding = update(Run).where(which, ~Run.excluded).values(excluded=True).returning(Run.id, Run.label)
-    session.add_all(
-        Label(run_id=run_id, label=label, excluded=True, correction=True, operator=operator)
-        for run_id, label in session.execute(excluding).all()
-    )
-
-
-def _arrays(lab: Lab) -> dict[int, Array]:
-    with lab.store.read() as session:
+def _arrays(store: Store) -> dict[int, Array]:
+    with store.read() as session:
         return {array.id: array for array in session.scalars(select(Array).order_by(Array.id))}
 
 
-def _each(lab: Lab, table: type[Run | Prediction], of_arrays: dict[int, Array] | None = None) -> Iterator[Any]:
+def _each(store: Store, table: type[Run | Result], of_arrays: dict[int, Array] | None = None) -> Iterator[Any]:
     """Oldest first. With `of_arrays`, not the runs of an array that appears while this goes on."""
     query, last = select(table.__table__).order_by(table.id).limit(PAGE), 0
     if of_arrays is not None:
         query = query.where(Run.array_id <= max(of_arrays, default=0))
     while True:
-        with lab.store.read() as session:
+        with store.read() as session:
             rows = session.execute(query.where(table.id > last)).all()
         if not rows:
             return
@@ -167,18 +185,26 @@ def _row(run: ImportedRun, purpose: str | None, operator: str) -> dict[str, Any]
             f"{len(run.sensors)} sensors. Check --columns, --layout or --features-per-sensor.",
         )
     if run.recording is not None:
-        measurements = runs.measurements(run.recording) | {"digest": runs.digest(run.recording.readings)}
+        measurements = fingerprints.measurements(run.recording) | {"digest": runs.digest(run.recording.readings)}
     else:
         values = np.asarray(run.features)
         absent = ~(np.abs(values) <= LARGEST)
-        dead = np.flatnonzero(absent.reshape(len(run.sensors), -1).all(axis=1)).tolist() if absent.any() else []
+        dead = (
+            np.flatnonzero(absent.reshape(len(gas_sensors(run.sensors)), -1).all(axis=1)).tolist()
+            if absent.any()
+            else []
+        )
         values = np.where(absent, np.nan, values)
         flags = tuple(Flag("dead", index) for index in dead)
         measurements = {
             "features": values,
             "baseline": None,
             "flags": flags,
+            "conditions": run.conditions,
             "exposure": None,
+            "planned_exposure": None,
+            "fingerprint": None,
+            "fingerprint_version": None,
             "digest": runs.digest(values),
         }
     about = {name: getattr(run, name) for name in ("label", "group", "measured_at", "note", "excluded", "source")}

@@ -3,26 +3,26 @@
 import numpy as np
 from sqlalchemy import select
 
-from enose_daemon.lab.context import Lab
-from enose_daemon.lab.views import SensorHealth, SensorHistory
+from enose_daemon.lab.responses import SensorHealth, SensorHistory
+from enose_daemon.store import Store
 from enose_daemon.store.tables import Array, Run
 
 POINTS = 500
 
 
-def latest(lab: Lab) -> Run | None:
-    """The newest run that the board's present sensors finished, if it is among the last few."""
+def latest_run(store: Store, array: Array | None) -> Run | None:
+    """The newest run that this array finished, if it is among the last few."""
     recent = select(Run.id).order_by(Run.id.desc()).limit(50)
     query = select(Run).where(Run.id.in_(recent), Run.state == "done", Run.source.is_(None))
-    with lab.store.read() as session:
+    with store.read() as session:
         run = session.scalar(query.order_by(Run.id.desc()).limit(1))
-    return run if run and lab.array and run.array_id == lab.array.id else None
+    return run if run and array and run.array_id == array.id else None
 
 
-def history(lab: Lab) -> SensorHistory:
-    with lab.store.read() as session:
+def history(store: Store, connected: Array | None) -> SensorHistory:
+    with store.read() as session:
         newest = select(Array).join(Run).order_by(Run.id.desc()).limit(1)
-        array = lab.array or session.scalar(newest)
+        array = connected or session.scalar(newest)
         if array is None:
             return SensorHistory(run_ids=[], measured_at=[], drift=[], items=[])
         own = select(Run).where(Run.array_id == array.id, Run.baseline.is_not(None))

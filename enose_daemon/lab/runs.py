@@ -5,16 +5,24 @@ from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
-from sqlalchemy import func, or_, select
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from enose_daemon.features import Floats, Recording, extract
-from enose_daemon.lab.context import Lab
+from enose_daemon.features import COLUMNS, FINGERPRINT_VERSION, Floats, Recording
+from enose_daemon.lab import fingerprints, paging
 from enose_daemon.lab.errors import NotFound
-from enose_daemon.lab.views import Frames, LabelEntry, PhaseName, Quality, RunPage, RunView
-from enose_daemon.store import frames
-from enose_daemon.store.tables import Array, Curves, Label, Prediction, Purpose, Run, RunState
-from firmware_protocol import Phase
+from enose_daemon.lab.responses import (
+    Condition,
+    Fingerprint,
+    FingerprintColumn,
+    Frames,
+    PhaseName,
+    Quality,
+    RunPage,
+    RunView,
+)
+from enose_daemon.store import Store
+from enose_daemon.store.tables import Array, Curves, Purpose, Result, Run, RunState
 
 PHASE_NAMES: tuple[PhaseName, ...] = get_args(PhaseName)
 
@@ -22,23 +30,7 @@ PHASE_NAMES: tuple[PhaseName, ...] = get_args(PhaseName)
 def find(session: Session, run_id: int) -> Run:
     if run := session.get(Run, run_id):
         return run
-    raise NotFound("unknown-run", f"There is no run {run_id}. GET /runs lists them.")
-
-
-def recording(session: Session, run: Run) -> Recording | None:
-    curves = session.get(Curves, run.id)
-    return frames.unpack(curves.frames, session.get_one(Array, run.array_id).sensors) if curves else None
-
-
-def measurements(curves: Recording) -> dict[str, object]:
-    """The columns of a run that come from its curves."""
-    features = extract(curves)
-    return {
-        "features": features.values,
-        "baseline": features.baseline,
-        "flags": features.flags,
-        "exposure": curves.during(Phase.TEST).duration,
-    }
+    raise NotFound("unknown-run", f"There is no run {run_id}.")
 
 
 def digest(values: Floats) -> bytes:
@@ -46,26 +38,31 @@ def digest(values: Floats) -> bytes:
     return hashlib.blake2b(np.where(np.isnan(values), np.nan, values + 0.0).tobytes(), digest_size=16).digest()
 
 
-def last_predictions(session: Session, run_ids: Sequence[int]) -> dict[int | None, Prediction]:
-    newest = select(func.max(Prediction.id)).where(Prediction.run_id.in_(run_ids)).group_by(Prediction.run_id)
-    return {row.run_id: row for row in session.scalars(select(Prediction).where(Prediction.id.in_(newest)))}
+def issued_results(session: Session, run_ids: Sequence[int]) -> dict[int | None, Result]:
+    query = select(Result).where(Result.run_id.in_(run_ids), ~Result.rescored)
+    return {result.run_id: result for result in session.scalars(query)}
 
 
-def views(session: Session, runs: Sequence[Run]) -> list[RunView]:
+def views(store: Store, runs: Sequence[Run]) -> list[RunView]:
     run_ids = [run.id for run in runs]
-    predictions = last_predictions(session, run_ids)
-    drawn = set(session.scalars(select(Curves.run_id).where(Curves.run_id.in_(run_ids))))
-    names = {array_id: session.get_one(Array, array_id).names for array_id in {run.array_id for run in runs}}
-    return [_view(run, names[run.array_id], predictions.get(run.id), run.id in drawn) for run in runs]
+    with store.read() as session:
+        issued = issued_results(session, run_ids)
+        with_curves = set(session.scalars(select(Curves.run_id).where(Curves.run_id.in_(run_ids))))
+        arrays = {array_id: session.get_one(Array, array_id) for array_id in {run.array_id for run in runs}}
+    return [
+        _view(run, arrays[run.array_id], issued.get(run.id), run.id in with_curves, fingerprints.of_run(store, run))
+        for run in runs
+    ]
 
 
-def view(lab: Lab, run_id: int) -> RunView:
-    with lab.store.read() as session:
-        return views(session, [find(session, run_id)])[0]
+def view(store: Store, run_id: int) -> RunView:
+    with store.read() as session:
+        run = find(session, run_id)
+    return views(store, [run])[0]
 
 
 def page(
-    lab: Lab,
+    store: Store,
     before: int | None,
     limit: int,
     purpose: Purpose | None = None,
@@ -76,49 +73,40 @@ def page(
     """Newest first."""
     wanted = {"purpose": purpose, "state": state, "label": label}
     query = select(Run).filter_by(**{name: value for name, value in wanted.items() if value is not None})
-    if before:
-        query = query.where(Run.id < before)
     if search:
-        answered = select(Prediction).where(
-            Prediction.run_id == Run.id, Prediction.label.contains(search, autoescape=True)
+        answered = select(Result).where(
+            Result.run_id == Run.id, ~Result.rescored, Result.label.contains(search, autoescape=True)
         )
         texts = (Run.label, Run.group, Run.note, Run.source, Run.operator)
         query = query.where(or_(*(text.contains(search, autoescape=True) for text in texts), answered.exists()))
-    with lab.store.read() as session:
-        runs = session.scalars(query.order_by(Run.id.desc()).limit(limit + 1)).all()
-        return RunPage(items=views(session, runs[:limit]), next=runs[limit - 1].id if len(runs) > limit else None)
+    with store.read() as session:
+        rows, following = paging.newest_first(session, query, Run.id, before, limit)
+    return RunPage(items=views(store, [run for (run,) in rows]), next=following)
 
 
-def labels(lab: Lab, run_id: int) -> list[LabelEntry]:
-    with lab.store.read() as session:
-        rows = session.scalars(select(Label).where(Label.run_id == find(session, run_id).id).order_by(Label.id))
-        return [LabelEntry.model_validate(row, from_attributes=True) for row in rows]
-
-
-def stored_curves(lab: Lab, run_id: int) -> Recording:
-    with lab.store.read() as session:
-        curves = recording(session, find(session, run_id))
-    if curves is None:
-        raise NotFound("no-curves", f"Run {run_id} has no curves: it came as features, or failed before any frame.")
-    return curves
-
-
-def frames_view(run_id: int, curves: Recording, first: int = 0, most: int | None = None) -> Frames:
+def frames_view(run_id: int, recording: Recording, first: int = 0, most: int | None = None) -> Frames:
     """From frame `first` on; evenly thinned if there are more than `most`."""
-    shown = curves.rows(slice(first, None, (len(curves) - 1) // most + 1 if most and len(curves) else 1))
+    step = (len(recording) - 1) // most + 1 if most and len(recording) else 1
+    shown = recording.rows(slice(first, None, step))
+    gas, conditions = shown.gas(), shown.conditions()
     return Frames(
         run_id=run_id,
         first=first,
-        sensors=[sensor.name for sensor in curves.sensors],
+        sensors=[sensor.name for sensor in gas.sensors],
         seconds=shown.seconds.tolist(),
         phases=[PHASE_NAMES[phase] for phase in shown.phases.tolist()],
-        readings=shown.readings.T.tolist(),
+        readings=gas.readings.T.tolist(),
+        conditions=[channel.name for channel in conditions.sensors],
+        condition_readings=conditions.readings.T.tolist(),
     )
 
 
-def _view(run: Run, names: list[str], prediction: Prediction | None, has_curves: bool) -> RunView:
+def _view(run: Run, array: Array, result: Result | None, has_curves: bool, fingerprint: Floats | None) -> RunView:
+    levels = [] if run.conditions is None else run.conditions.tolist()
     return RunView(
         id=run.id,
+        version=run.version,
+        assay=run.assay,
         purpose=run.purpose,
         state=run.state,
         failure=run.failure,
@@ -130,11 +118,22 @@ def _view(run: Run, names: list[str], prediction: Prediction | None, has_curves:
         measured_at=run.measured_at,
         source=run.source,
         array_id=run.array_id,
-        sensors=names,
+        sensors=array.names,
         features=None if run.features is None else run.features.tolist(),
-        flags=[Quality(flag=kind, sensor=None if sensor is None else names[sensor]) for kind, sensor in run.flags],
+        fingerprint=None if fingerprint is None else _fingerprint_view(fingerprint),
+        conditions=[
+            Condition(name=channel.name, unit=channel.unit, value=level)
+            for channel, level in zip(array.conditions, levels, strict=False)
+        ],
+        flags=[Quality(flag=kind, sensor=None if index is None else array.names[index]) for kind, index in run.flags],
         exposure_s=run.exposure,
         has_curves=has_curves,
-        predicted_label=prediction.label if prediction else None,
-        predicted_status=prediction.status if prediction else None,
+        predicted_label=result.label if result else None,
+        predicted_status=result.status if result else None,
     )
+
+
+def _fingerprint_view(fingerprint: Floats) -> Fingerprint:
+    by_column = zip(COLUMNS, fingerprint.reshape(-1, len(COLUMNS)).T, strict=True)
+    columns = [FingerprintColumn(name=column.name, values=values.tolist()) for column, values in by_column]
+    return Fingerprint(version=FINGERPRINT_VERSION, columns=columns)

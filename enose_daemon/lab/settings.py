@@ -27,7 +27,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
 
-class Cycle(Section):
+class CycleSettings(Section):
     baseline_s: float = Field(default=Durations().baseline, gt=0, le=MAX_PHASE_S, strict=True)
     test_s: float = Field(default=Durations().test, gt=0, le=MAX_PHASE_S, strict=True)
     clean_s: float = Field(default=Durations().clean, ge=0, le=MAX_PHASE_S, strict=True)
@@ -58,7 +58,7 @@ class Settings(Section):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     method: str = DEFAULT_METHOD
     questions: int = Field(default=12, ge=0, le=1000)
-    cycle: Cycle = Cycle()
+    cycle: CycleSettings = CycleSettings()
     lines: LineSettings | None = None
     mqtt: Mqtt | None = None
 
@@ -98,6 +98,6 @@ def settings_from(values: dict[str, Any]) -> Settings:
 def _fault(key: str, kind: str, message: str) -> str:
     if kind not in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"{key}: " * bool(key) + message.removeprefix("Value error, ")
-    sections = {"": Settings, "cycle.": Cycle, "mqtt.": Mqtt, "lines.": LineSettings}
+    sections = {"": Settings, "cycle.": CycleSettings, "mqtt.": Mqtt, "lines.": LineSettings}
     known = [prefix + name for prefix, section in sections.items() for name in section.__annotations__]
     return f"unknown key {key}" + "".join(f" (is it {near}?)" for near in get_close_matches(key.lower(), known, 1))

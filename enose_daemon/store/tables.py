@@ -1,6 +1,7 @@
 """The database. Ids give the order of events, because the clock may step. A change here needs a migration."""
 
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 from sqlalchemy import JSON, ForeignKey, Index, String, text
@@ -8,12 +9,17 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from enose_daemon.features import Flag, Floats
 from enose_daemon.store.columns import Flags, Moment, Sensors, Vector
-from firmware_protocol import Sensor
+from firmware_protocol import Sensor, conditions, gas_sensors
 
 Purpose = Literal["sample", "training", "reference"]
 RunState = Literal["running", "done", "failed", "cancelled"]
 ModelKind = Literal["training", "calibration", "array", "import", "rebuild"]
-AnswerStatus = Literal["ok", "uncertain", "unknown"]
+UpdateKind = Literal["fit", "calibrate", "observe", "confirm", "correct", "forget"]
+ResultStatus = Literal["ok", "uncertain", "unknown"]
+EditedField = Literal["label", "excluded", "group", "note", "question"]
+ActivationCause = Literal["made", "operator", "board"]
+
+DEFAULT_ASSAY = "default"
 
 
 def now() -> datetime:
@@ -29,21 +35,31 @@ class Array(Table):
 
     __tablename__ = "arrays"
     id: Mapped[int] = mapped_column(primary_key=True)
-    sensors: Mapped[tuple[Sensor, ...]] = mapped_column(Sensors)
+    channels: Mapped[tuple[Sensor, ...]] = mapped_column("sensors", Sensors)
     features_per_sensor: Mapped[int] = mapped_column(default=1)
     board: Mapped[str | None]
     serial: Mapped[str] = mapped_column(default="")
     # What the operator declared: origin[j] is the sensor of the previous array that sensor j continues.
     previous_id: Mapped[int | None] = mapped_column(ForeignKey("arrays.id"))
     origin: Mapped[list[int | None] | None] = mapped_column(JSON(none_as_null=True))
+    # True for the one that is, or last was, on the board.
+    in_use: Mapped[bool] = mapped_column(default=False)
 
-    @property
+    @cached_property
+    def sensors(self) -> tuple[Sensor, ...]:
+        return gas_sensors(self.channels)
+
+    @cached_property
+    def conditions(self) -> tuple[Sensor, ...]:
+        return conditions(self.channels)
+
+    @cached_property
     def names(self) -> list[str]:
         return [sensor.name for sensor in self.sensors]
 
 
 class Run(Table):
-    """`label` and `excluded` are as they stand now; Label rows hold how they came to be."""
+    """`label`, `excluded`, `group` and `note` are as they stand now. Edit rows hold how they came to be."""
 
     __tablename__ = "runs"
     __table_args__ = (
@@ -54,6 +70,11 @@ class Run(Table):
     )
     id: Mapped[int] = mapped_column(primary_key=True)
     array_id: Mapped[int] = mapped_column(ForeignKey("arrays.id"))
+    assay: Mapped[str] = mapped_column(default=DEFAULT_ASSAY)
+    # Its place in the order of measuring: its id, unless it was imported later than runs that were measured after it.
+    position: Mapped[float] = mapped_column(default=0)
+    # Counts edits, so that one made from a stale view can be refused.
+    version: Mapped[int] = mapped_column(default=0)
     purpose: Mapped[Purpose] = mapped_column(String)
     state: Mapped[RunState] = mapped_column(String)
     failure: Mapped[str | None]
@@ -69,8 +90,14 @@ class Run(Table):
     features: Mapped[Floats | None] = mapped_column(Vector)
     baseline: Mapped[Floats | None] = mapped_column(Vector)
     flags: Mapped[tuple[Flag, ...]] = mapped_column(Flags, default=())
-    # Seconds of test phase.
+    # The level of each of its array's conditions.
+    conditions: Mapped[Floats | None] = mapped_column(Vector)
+    # Seconds of test phase that it had, and that it would have had if it had not been ended early.
     exposure: Mapped[float | None]
+    planned_exposure: Mapped[float | None]
+    # For `planned_exposure`. It can be computed again from the curves.
+    fingerprint: Mapped[Floats | None] = mapped_column(Vector)
+    fingerprint_version: Mapped[int | None]
     # The model's drift score when the run was answered.
     drift: Mapped[float | None]
     # What its label would be worth, while it waits in the queue of questions.
@@ -99,35 +126,65 @@ class Label(Table):
     at: Mapped[datetime] = mapped_column(default=now)
 
 
+class Edit(Table):
+    """One field of a run changed, or its question dismissed. `before` and `after` are text."""
+
+    __tablename__ = "edits"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), index=True)
+    field: Mapped[EditedField] = mapped_column(String)
+    before: Mapped[str | None]
+    after: Mapped[str | None]
+    operator: Mapped[str] = mapped_column(default="")
+    at: Mapped[datetime] = mapped_column(default=now)
+
+
 class Model(Table):
-    """One step from its parent, as that stood after `parent_revision` lessons. `state` is before its own lessons."""
+    """One step from its parent, as that stood at `parent_revision`. `state` is before its own updates.
+
+    Only `invalid_reason` and `rebuild_error` ever change.
+    """
 
     __tablename__ = "models"
     id: Mapped[int] = mapped_column(primary_key=True)
+    assay: Mapped[str] = mapped_column(default=DEFAULT_ASSAY)
     kind: Mapped[ModelKind] = mapped_column(String)
     parent_id: Mapped[int | None] = mapped_column(ForeignKey("models.id"))
     parent_revision: Mapped[int] = mapped_column(default=0)
     array_id: Mapped[int] = mapped_column(ForeignKey("arrays.id"))
     array: Mapped[Array] = relationship(lazy="joined")
     method: Mapped[str]
+    algorithm_version: Mapped[int]
+    # None if it takes runs' `features`, because its training runs came without curves.
+    fingerprint_version: Mapped[int | None]
     reference: Mapped[str | None]
+    # The classes that give no response, by the operator's word.
+    blanks: Mapped[list[str]] = mapped_column(JSON, default=list)
     # The test phase of its training runs, in seconds; None if they came without curves.
     exposure: Mapped[float | None]
-    # When it was last trained or calibrated, and the newest run behind that. No time: not yet on these sensors.
+    # The lowest and the highest level of each condition, by name, in its training and reference runs.
+    conditions: Mapped[dict[str, list[float]]] = mapped_column(JSON, default=dict)
+    # When it was last trained or calibrated. No time: not yet on these sensors.
     calibrated_at: Mapped[datetime | None]
+    # The newest run behind that, and its position. Runs with a later position are of the model's present period.
     newest_run: Mapped[int]
+    position: Mapped[float]
     origin: Mapped[list[int | None] | None] = mapped_column(JSON(none_as_null=True))
+    # Why it must be rebuilt before any answer is `ok`, and why that failed. Kept up to date while it is in force.
+    invalid_reason: Mapped[str | None]
+    rebuild_error: Mapped[str | None]
     report: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
     operator: Mapped[str] = mapped_column(default="")
     at: Mapped[datetime] = mapped_column(default=now)
     state: Mapped[bytes] = mapped_column(deferred=True)
 
 
-class Lesson(Table):
-    """A run that a model learned from. Revision 0 made the model; each later one is a run observed or confirmed.
+class ModelUpdate(Table):
+    """A run that a model learned from, with the label and the exclusion that the run had then.
 
-    A rebuild has a lesson of kind `correct` for each run that it relabelled or restored, and `forget` for each
-    that it took out.
+    Revision 0 made the model; each later one is a run observed or confirmed. An excluded run changes nothing, but
+    keeps its place in case it is restored. A rebuild has an update of kind `correct` for each run that it relabelled
+    or restored, and `forget` for each that it took out.
     """
 
     __tablename__ = "lessons"
@@ -135,13 +192,14 @@ class Lesson(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"))
     revision: Mapped[int] = mapped_column(default=0)
-    kind: Mapped[Literal["fit", "calibrate", "observe", "confirm", "correct", "forget"]] = mapped_column(String)
+    kind: Mapped[UpdateKind] = mapped_column(String)
     run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), index=True)
     label: Mapped[str | None]
+    excluded: Mapped[bool] = mapped_column(default=False)
 
 
 class Checkpoint(Table):
-    """A model's state after some of its lessons, so that start-up need not replay them all."""
+    """A model's state after some of its updates, so that start-up need not replay them all."""
 
     __tablename__ = "checkpoints"
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), primary_key=True)
@@ -150,11 +208,12 @@ class Checkpoint(Table):
 
 
 class Activation(Table):
-    """The newest row names the model in force."""
+    """An assay's newest row names its model in force: one just made, one chosen, or one whose board came back."""
 
     __tablename__ = "activations"
     id: Mapped[int] = mapped_column(primary_key=True)
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"))
+    cause: Mapped[ActivationCause] = mapped_column(String)
     operator: Mapped[str] = mapped_column(default="")
     at: Mapped[datetime] = mapped_column(default=now)
 
@@ -176,10 +235,16 @@ class Calibration(Table):
     at: Mapped[datetime] = mapped_column(default=now)
 
 
-class Prediction(Table):
-    """An answer that was given: for a run, or for `features` that were measured elsewhere."""
+class Result(Table):
+    """What a run, or `features` that were measured elsewhere, smelled of. It is never changed.
+
+    A run has one issued result. Any later ones are `rescored`.
+    """
 
     __tablename__ = "predictions"
+    __table_args__ = (
+        Index("issued_once", "run_id", unique=True, sqlite_where=text("rescored = 0 AND run_id IS NOT NULL")),
+    )
     id: Mapped[int] = mapped_column(primary_key=True)
     run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"), index=True)
     features: Mapped[Floats | None] = mapped_column(Vector)
@@ -187,7 +252,11 @@ class Prediction(Table):
     revision: Mapped[int]
     label: Mapped[str]
     confidence: Mapped[float]
-    status: Mapped[AnswerStatus] = mapped_column(String)
+    status: Mapped[ResultStatus] = mapped_column(String)
     reason: Mapped[str]
     candidates: Mapped[list[tuple[str, float]]] = mapped_column(JSON)
+    calibration_due: Mapped[bool]
+    rescored: Mapped[bool] = mapped_column(default=False)
+    # Who asked for a rescoring.
+    operator: Mapped[str] = mapped_column(default="")
     at: Mapped[datetime] = mapped_column(default=now)

@@ -15,7 +15,7 @@ from support.rig import wait_until
 
 from enose_daemon import client
 from enose_daemon.api import event_stream
-from enose_daemon.lab import views
+from enose_daemon.lab import responses
 
 
 def test_a_stream_carries_every_frame_and_then_the_result(trained):
@@ -53,7 +53,7 @@ def test_metrics_count_runs_and_answers(trained):
     assert (values["enose_instrument_connected",], values["enose_model_id",]) == (1, 1)
 
 
-@pytest.mark.parametrize(("typed", "view"), [(client.Answer, views.Answer), (client.Run, views.RunView)])
+@pytest.mark.parametrize(("typed", "view"), [(client.Answer, responses.ResultView), (client.Run, responses.RunView)])
 def test_the_clients_types_have_the_keys_that_the_daemon_sends(typed, view):
     assert list(typed.__annotations__) == list(view.model_fields)
 

@@ -17,8 +17,8 @@ from support.rig import wait_until
 from benchmarks.pi import pi_in
 from enose_daemon.api import server
 from enose_daemon.instrument import LineSettings
-from enose_daemon.lab import bench
-from enose_daemon.lab.settings import Cycle, Mqtt, Settings, settings_from
+from enose_daemon.lab.acquisition import engine
+from enose_daemon.lab.settings import CycleSettings, Mqtt, Settings, settings_from
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 UNIT = (DEPLOY / "enose.service").read_text()
@@ -105,14 +105,14 @@ def test_the_daemon_says_when_it_is_ready_alive_and_stopping(pi):
 
 def test_a_hung_recorder_stops_the_watchdogs_food(tmp_path, monkeypatch):
     monkeypatch.setattr(server, "WATCHDOG_EVERY_S", 1)
-    monkeypatch.setattr(bench, "HUNG_S", 0.01)
+    monkeypatch.setattr(engine, "HUNG_S", 0.01)
     told, gate = [], threading.Event()
     monkeypatch.setattr(server, "notify_systemd", told.append)
     with in_process(tmp_path / "data") as served:
-        served.station.bench._recorder.submit(gate.wait)
-        responsive, asked = served.station.bench.responsive, []
+        served.station.engine._recorder.submit(gate.wait)
+        responsive, asked = served.station.engine.responsive, []
         wait_until(lambda: not responsive())
-        monkeypatch.setattr(served.station.bench, "responsive", lambda: asked.append(len(told)) or responsive())
+        monkeypatch.setattr(served.station.engine, "responsive", lambda: asked.append(len(told)) or responsive())
         wait_until(lambda: len(asked) > 1)
         assert asked[0] == asked[1]
         gate.set()
@@ -168,7 +168,7 @@ def test_the_udev_rule_is_well_formed_and_its_jumps_land():
 
 def test_the_example_configuration_shows_every_key_and_the_true_defaults():
     shown = tomllib.loads(re.sub(r"^#(?=\S)", "", EXAMPLE, flags=re.MULTILINE))
-    for table, section in {"": Settings, "cycle": Cycle, "mqtt": Mqtt, "lines": LineSettings}.items():
+    for table, section in {"": Settings, "cycle": CycleSettings, "mqtt": Mqtt, "lines": LineSettings}.items():
         assert shown.get(table, shown).keys() == section.__annotations__.keys()
     with pytest.raises(ValueError, match="a token needs"):
         settings_from(shown)

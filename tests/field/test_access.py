@@ -136,5 +136,5 @@ def test_a_caller_that_never_speaks_loses_its_place_but_a_stream_does_not(boardl
     next(events)
     with connection(boardless.url) as silent:
         assert silent.recv(1) == b""
-    boardless.station.lab.on_change()
+    boardless.station.publish_status()
     assert next(events)[0] == "status"

@@ -102,7 +102,7 @@ def test_frames_that_a_second_reader_steals_are_noticed(trained):
         stolen.set()
 
     trained.simulator.at(20, lambda: setattr(trained.simulator, "speed", 20))
-    with trained.station.lab.events.listening(steal, "frames"):
+    with trained.station.events.listening(steal, "frames"):
         run = trained.client.start()
         assert stolen.wait(60)
     release(trained)

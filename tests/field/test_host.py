@@ -73,12 +73,12 @@ def test_a_power_cut_keeps_what_was_acknowledged_and_fails_the_run_that_it_inter
 
 def test_each_commit_waits_for_the_disk(boardless):
     # A kill leaves the system's cache alive, so it cannot show this.
-    with boardless.station.lab.store.write() as session:
+    with boardless.station.store.write() as session:
         assert session.connection().exec_driver_sql("PRAGMA synchronous").scalar() == 2
 
 
 def test_a_caller_that_reads_slowly_does_not_hold_up_the_write_ahead_log(trained):
-    with trained.station.lab.store.write() as session:
+    with trained.station.store.write() as session:
         session.add_all(Run(array_id=1, purpose="sample", state="failed", note="n" * 10_000) for _ in range(3000))
     for path in ("/exports/runs.csv", "/backup", "/events"):
         with trained.http.stream("GET", path) as stalled, closing(sqlite3.connect(trained.data / "enose.db", 60)) as db:
@@ -93,7 +93,7 @@ def test_the_log_that_another_programs_long_read_made_grow_shrinks_again(trained
     log = trained.data / "enose.db-wal"
     with closing(sqlite3.connect(trained.data / "enose.db")) as reader:
         reader.executescript("BEGIN; SELECT count(*) FROM runs")
-        with trained.station.lab.store.write() as session:
+        with trained.station.store.write() as session:
             session.add(Run(array_id=1, purpose="sample", state="failed", note="n" * 2 * database.WAL_LIMIT))
         assert trained.measure("beer")["state"] == "done"
         assert log.stat().st_size > 2 * database.WAL_LIMIT
@@ -123,7 +123,7 @@ def test_a_run_waits_for_another_program_that_has_locked_the_database(trained):
     with closing(sqlite3.connect(trained.data / "enose.db")) as other:
         other.execute("BEGIN IMMEDIATE")
         trained.simulator.speed = None
-        wait_until(lambda: trained.station.bench.cycle.tested)
+        wait_until(lambda: trained.station.engine.active.tested)
         assert trained.client.run(run["id"])["state"] == "running"
         assert trained.http.patch("/runs/1", json={"note": "locked out"}).status_code == 507
     assert trained.client.run(run["id"], wait=60)["state"] == "done"

@@ -68,7 +68,8 @@ def test_a_board_of_another_make_shares_no_channel_and_is_followed_with_referenc
     answers(trained)
     given = answers(trained)
     assert right(given) >= 0.3
-    assert right([each for each in given if each[0]["status"] == "ok"] or [({"label": 1}, 1)]) >= 0.8
+    # Nothing but the reference has been vouched for on these sensors.
+    assert {(answer["label"], smell) for answer, smell in given if answer["status"] == "ok"} <= {(TEA, TEA)}
 
 
 def test_the_operator_can_vouch_for_a_board_of_another_make(trained):
@@ -163,4 +164,4 @@ def test_a_damaged_or_newer_model_file_changes_nothing(trained):
     ]
     for content in (b"", b"[]", b"[" * 10_000, file[:-99], *(json.dumps(plain | change) for change in changes)):
         refused(trained, 422, "bad-model-file", "POST", "/models/import", content=content)
-    refused(trained, 422, "newer-model-file", "POST", "/models/import", json=plain | {"version": 2})
+    refused(trained, 422, "newer-model-file", "POST", "/models/import", json=plain | {"version": 3})

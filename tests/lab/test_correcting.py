@@ -1,32 +1,34 @@
 import numpy as np
 import pytest
 from support.daemon import TEA, bench
-from support.labs import refused
-from support.rig import wait_until
+from support.labs import refused, state
 
 from enose_daemon.drift import DriftClassifier
-from enose_daemon.lab import context, history
+from enose_daemon.features import COLUMNS, TRANSFORMS
+from enose_daemon.lab.models import history, rebuilding, registry
 from enose_daemon.simulator import BEVERAGES
 
 
-def state(served):
-    wait_until(lambda: served.station.lab.learner.submit(lambda: None).wait(1))
-    return served.station.lab.version.classifier.to_bytes()
+def row(run):
+    return np.ma.masked_invalid(
+        np.array([column["values"] for column in run["fingerprint"]["columns"]], float).T.ravel()
+    )
 
 
 def expected(served, observed=(), confirmed=()):
     """The library's model from the runs as they stand now."""
     runs = [run for run in reversed(list(served.client.runs(purpose="training"))) if not run["excluded"]]
-    model = DriftClassifier().fit(np.array([run["features"] for run in runs]), [run["label"] for run in runs])
+    model = DriftClassifier(len(COLUMNS), transforms=TRANSFORMS)
+    model.fit([row(run) for run in runs], [run["label"] for run in runs])
     for run in observed:
-        model.observe([run["features"]])
+        model.observe([row(run)])
     for run, label in confirmed:
-        model.confirm([run["features"]], [label])
+        model.confirm([row(run)], [label])
     return model.to_bytes()
 
 
 def test_the_model_is_rebuilt_from_the_database_and_survives_a_restart(trained_folder, monkeypatch):
-    monkeypatch.setattr(context, "CHECKPOINT_EVERY", 4)
+    monkeypatch.setattr(registry, "CHECKPOINT_EVERY", 4)
     monkeypatch.setattr(history, "PAGE", 3)
     with bench(trained_folder) as served:
         for months in (1, 2):
@@ -38,8 +40,8 @@ def test_the_model_is_rebuilt_from_the_database_and_survives_a_restart(trained_f
         served.client.call("POST", "/array", {"replaced": runs[0]["sensors"][:2]})
         for smell in BEVERAGES:
             served.measure(smell)
-        lab, before = served.station.lab, state(served)
-        assert history.replay(lab.store, lab.version.model, lab.version.revision).to_bytes() == before
+        before, snapshot = state(served), served.station.registry.trained()
+        assert history.replay(served.station.store, snapshot, snapshot.model).to_bytes() == before
     with bench(trained_folder) as served:
         assert state(served) == before
 
@@ -50,7 +52,7 @@ def test_a_corrected_training_run_is_taken_out_and_what_was_learned_since_is_kep
     original = state(trained)
     trained.client.correct(1, **correction)
     assert state(trained) == expected(trained, samples) != original
-    model = trained.get(f"/models/{trained.client.predict()['model_id']}")
+    model = trained.get(f"/models/{trained.get('/status')['model']['model_id']}")
     assert (model["kind"], model["run_ids"]) == ("rebuild", [1])
     trained.client.correct(1, label="beer", excluded=False)
     assert state(trained) == original
@@ -85,9 +87,12 @@ def test_going_back_does_not_bring_back_an_excluded_run(trained):
 
 def test_a_rebuild_that_a_stop_interrupted_is_done_at_the_next_start(trained_folder, monkeypatch):
     with monkeypatch.context() as patch, bench(trained_folder) as served:
-        patch.setattr(history, "mistaught", lambda *_: [])
+        patch.setattr(rebuilding, "rebuild_all", lambda _: None)
+        patch.setattr(registry, "REBUILD_WAIT_S", 0)
         served.client.correct(1, excluded=True)
-        assert state(served) != expected(served)
+        assert served.get("/status")["model"]["invalid_reason"]
+        answer = served.client.predict_features(served.client.run(2)["features"])
+        assert (answer["status"], "being rebuilt" in answer["reason"]) == ("uncertain", True)
     with bench(trained_folder) as served:
         assert state(served) == expected(served)
 

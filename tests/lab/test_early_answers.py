@@ -11,12 +11,6 @@ from enose_daemon.lab import exchange
 ADAPTIVE = {"speed": 200, "cycle": {"adaptive": True}}
 
 
-def prepared(served):
-    """A real baseline leaves time to make the early models. One at this speed does not."""
-    served.station.answers.early.prepare(served.station.lab.trained())
-    return served
-
-
 def test_a_provisional_answer_is_marked_and_is_never_taken_for_the_result(trained):
     trained.simulator.source.present("liquor", 1.0)
     hold(trained, 230)
@@ -29,23 +23,29 @@ def test_a_provisional_answer_is_marked_and_is_never_taken_for_the_result(traine
     assert not trained.client.predict()["provisional"]
 
 
-def test_a_short_run_is_answered_like_with_like_and_teaches_nothing(trained_folder):
+def test_a_short_run_is_answered_from_the_columns_that_it_has_and_teaches(trained_folder):
     with bench(trained_folder, **ADAPTIVE) as served:
-        before = served.station.lab.version.classifier.to_bytes()
-        run = prepared(served).measure("liquor", strength=1.0)
+        run = served.measure("liquor", strength=1.0)
         answer = served.client.predict()
         assert run["exposure_s"] < 150
+        assert set(run["fingerprint"]["columns"][0]["values"]) == {None}
         assert (answer["label"], answer["status"]) == ("liquor", "ok")
-        served.client.correct(run["id"], label="liquor")
-        assert served.station.lab.version.classifier.to_bytes() == before
+        assert served.get("/models/1")["learned_from"] == [run["id"]]
     with bench(trained_folder) as served:
         served.client.train(TEA)
-        assert served.client.predict(run["id"])["label"] == "liquor"
+        assert served.client.rescore(run["id"])["label"] == "liquor"
+
+
+def test_a_longer_test_phase_is_read_as_far_as_the_training_runs_went(trained_folder):
+    with bench(trained_folder, cycle={"test_s": 600}) as served:
+        served.measure("wine")
+        answer = served.client.predict()
+        assert (answer["label"], answer["status"]) == ("wine", "ok")
 
 
 def test_training_and_reference_runs_keep_their_whole_test_phase(trained_folder):
     with bench(trained_folder, **ADAPTIVE) as served:
-        runs = [prepared(served).measure(TEA, purpose) for purpose in ("training", "reference")]
+        runs = [served.measure(TEA, purpose) for purpose in ("training", "reference")]
         assert [run["exposure_s"] for run in runs] == [179, 179]
 
 
@@ -80,9 +80,9 @@ def test_a_class_without_curves_means_no_early_answers(trained_folder):
     with bench(trained_folder, cycle={"test_s": 60}) as served:
         run = served.client.run(1)
         table = ImportedRun(
-            "cider", served.station.lab.array.sensors, features=np.array(run["features"]) / 2, label="cider"
+            "cider", served.station.registry.array.sensors, features=np.array(run["features"]) / 2, label="cider"
         )
-        exchange.store(served.station.lab, [table])
+        exchange.import_runs(served.station.registry, [table])
         served.client.train(TEA)
         served.measure("beer")
         assert served.client.predict()["status"] == "uncertain"

@@ -42,7 +42,7 @@ def test_the_migrations_make_the_schema_that_the_code_expects(tmp_path):
 def test_a_write_that_fails_leaves_nothing(tmp_path):
     store = Store(tmp_path)
     with pytest.raises(KeyError), store.write() as session:
-        session.add(Array(sensors=(Sensor("a"),)))
+        session.add(Array(channels=(Sensor("a"),)))
         session.flush()
         raise KeyError
     with store.read() as session:

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 from support.daemon import bench, in_process
+from support.rig import wait_until
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +54,13 @@ def refused(served, status, code, method, path, **request):
     assert response.headers["content-type"] == "application/problem+json"
     assert contents(served) == before
     return response.json()["detail"]
+
+
+def state(served):
+    """All that the model in force has learned, once no rebuild is pending."""
+    registry = served.station.registry
+    wait_until(lambda: not registry.awaiting_rebuild())
+    return registry.trained().classifier.to_bytes()
 
 
 def hold(served, seconds):

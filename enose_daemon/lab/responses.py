@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from enose_daemon.features.extraction import FlagKind
-from enose_daemon.store.tables import AnswerStatus, ModelKind, Purpose, RunState
+from enose_daemon.store.tables import ActivationCause, EditedField, ModelKind, Purpose, ResultStatus, RunState
 from firmware_protocol import Sensor
 
 PhaseName = Literal["baseline", "test", "clean"]
@@ -18,11 +18,14 @@ class Candidate(BaseModel):
     probability: float
 
 
-class Answer(BaseModel):
+class ResultView(BaseModel):
+    """As it was when it was issued. Only `confirmed_label` can change."""
+
+    id: int | None = Field(description="Null for a provisional one, which is not stored")
     run_id: int | None
     label: str = Field(description="The likeliest class, whatever the status")
     confidence: float
-    status: AnswerStatus
+    status: ResultStatus
     reason: str = Field(description="Why the status is not ok")
     candidates: list[Candidate]
     provisional: bool = Field(description="The test phase is still going on")
@@ -32,8 +35,11 @@ class Answer(BaseModel):
     model_revision: int = Field(description="How many runs that model had learned from since it was made")
     measured_at: datetime | None
     calibrated_at: datetime | None
-    calibration_age_s: float | None
-    calibration_due: bool
+    calibration_age_s: float | None = Field(description="When it was issued")
+    calibration_due: bool = Field(description="When it was issued. GET /status tells how it stands now")
+    issued_at: datetime
+    rescored: bool = Field(description="A later model's answer, added beside the run's issued result")
+    operator: str = Field(description="Who asked for the rescoring")
 
 
 class Quality(BaseModel):
@@ -41,8 +47,26 @@ class Quality(BaseModel):
     sensor: str | None
 
 
+class FingerprintColumn(BaseModel):
+    name: str
+    values: Numbers = Field(description="In sensor order, with null where the run lacks it")
+
+
+class Fingerprint(BaseModel):
+    version: int
+    columns: list[FingerprintColumn]
+
+
+class Condition(BaseModel):
+    name: str
+    unit: str
+    value: float | None
+
+
 class RunView(BaseModel):
     id: int
+    version: int = Field(description="Counts its edits. Send it with an edit, which is refused if it is stale")
+    assay: str
     purpose: Purpose
     state: RunState
     failure: str | None
@@ -56,14 +80,16 @@ class RunView(BaseModel):
     array_id: int
     sensors: list[str]
     features: Numbers | None
+    fingerprint: Fingerprint | None = Field(description="Null for a run that has no curves")
+    conditions: list[Condition]
     flags: list[Quality]
     exposure_s: float | None = Field(description="The length of its test phase")
     has_curves: bool
-    predicted_label: str | None = Field(description="The last answer given for it")
-    predicted_status: AnswerStatus | None
+    predicted_label: str | None = Field(description="Of its issued result")
+    predicted_status: ResultStatus | None
     phase: PhaseName | None = Field(default=None, description="While the instrument is on this run, cleaning included")
     seconds_left: float | None = None
-    provisional: Answer | None = None
+    provisional: ResultView | None = None
 
 
 class RunPage(BaseModel):
@@ -78,6 +104,8 @@ class Frames(BaseModel):
     seconds: list[float]
     phases: list[PhaseName]
     readings: list[Numbers] = Field(description="A list for each sensor, as the board sent them")
+    conditions: list[str]
+    condition_readings: list[Numbers]
 
 
 class LabelEntry(BaseModel):
@@ -85,6 +113,21 @@ class LabelEntry(BaseModel):
     excluded: bool
     operator: str
     at: datetime
+
+
+class EditView(BaseModel):
+    id: int
+    run_id: int
+    field: EditedField = Field(description="`question` if the question about the run was dismissed")
+    before: str | None
+    after: str | None
+    operator: str
+    at: datetime
+
+
+class EditPage(BaseModel):
+    items: list[EditView]
+    next: int | None
 
 
 class Question(BaseModel):
@@ -107,6 +150,7 @@ class ClassCount(BaseModel):
 class Skipped(BaseModel):
     reason: str
     runs: int
+    run_ids: list[int] = []
 
 
 class TrainingReport(BaseModel):
@@ -126,11 +170,16 @@ class TrainingSet(BaseModel):
 
 class ModelView(BaseModel):
     model_id: int
+    assay: str
     kind: ModelKind
     parent_id: int | None
     in_force: bool
     method: str
+    algorithm_version: int
+    fingerprint_version: int | None = Field(description="Null if it takes the runs' `features` alone")
+    invalid_reason: str | None = Field(description="Why it gives no `ok` answer until it is rebuilt or trained again")
     reference: str | None
+    blanks: list[str]
     array_id: int
     newest_run: int = Field(description="The newest run behind its training or its last calibration")
     operator: str
@@ -149,6 +198,22 @@ class ModelDetail(ModelView):
 
 class ModelPage(BaseModel):
     items: list[ModelView]
+    next: int | None
+
+
+class ActivationView(BaseModel):
+    id: int
+    model_id: int
+    assay: str
+    cause: ActivationCause = Field(
+        description="It was just `made`, an `operator` went back to it, or its `board` came back"
+    )
+    operator: str
+    at: datetime
+
+
+class ActivationPage(BaseModel):
+    items: list[ActivationView]
     next: int | None
 
 
@@ -208,6 +273,7 @@ class ArrayView(BaseModel):
     board: str | None
     serial: str
     sensors: list[Sensor]
+    conditions: list[Sensor]
     previous: list[str]
     origin: list[int | None]
     awaiting_calibration: bool

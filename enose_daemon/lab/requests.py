@@ -10,6 +10,7 @@ from firmware_protocol import MAX_SENSORS
 MAX_REFERENCES = 100
 MAX_FEATURES = 1024
 MAX_NAME = 200
+MAX_BLANKS = 256
 
 Id = Annotated[int, Field(ge=0, le=2**53)]
 _ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
@@ -20,11 +21,11 @@ Operator = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MA
 Note = Annotated[str, StringConstraints(max_length=10_000)]
 
 
-class Ask(BaseModel):
+class Request(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
-class Signed(Ask):
+class Signed(Request):
     operator: Operator = Field(default="", description="Who did it, for the record")
 
 
@@ -35,7 +36,13 @@ class NewRun(Signed):
     note: Note = ""
 
 
-class Correction(Signed):
+class Versioned(Signed):
+    version: Id | None = Field(
+        default=None, description="The run's `version` as you saw it. If it has been edited since, this is refused"
+    )
+
+
+class Correction(Versioned):
     """A key that is left out stays as it is."""
 
     label: MaybeName = None
@@ -44,12 +51,17 @@ class Correction(Signed):
     note: Note = ""
 
 
-class Confirmation(Signed):
+class Confirmation(Versioned):
     label: Name
 
 
 class Training(Signed):
     reference: MaybeName = Field(default=None, description="The class that reference runs will be of")
+    blanks: list[Name] | None = Field(
+        default=None,
+        max_length=MAX_BLANKS,
+        description="Classes that give no response, such as clean air. The default is those of the model in force",
+    )
     method: MaybeName = Field(default=None, description="The default is the configuration's")
     array_id: Id | None = Field(
         default=None, description="Whose training runs: by default the board's, or else the newest"
@@ -70,7 +82,7 @@ class Calibrating(Signed):
     force: bool = Field(default=False, description="Calibrate even if the guard objects")
 
 
-class FeatureList(Ask):
+class FeatureList(Request):
     features: list[Annotated[float, Field(allow_inf_nan=False, strict=True)] | None] = Field(
         max_length=MAX_FEATURES, description="In sensor order, with null for one that could not be measured"
     )

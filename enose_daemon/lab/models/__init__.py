@@ -1,0 +1,1 @@
+"""The models: the registry that owns them, and the workflows that make new ones."""

@@ -1,0 +1,197 @@
+"""A model as the steps that made it. The same steps give the same model, so a run can be taken out again."""
+
+from collections import Counter
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import CTE, func, literal, select
+from sqlalchemy.orm import Session
+
+from enose_daemon.analysis import learning
+from enose_daemon.drift import DriftClassifier, DriftError
+from enose_daemon.lab.errors import Invalid, NotFound, listed
+from enose_daemon.lab.models import inputs
+from enose_daemon.store import Store
+from enose_daemon.store.tables import Checkpoint, Model, ModelKind, ModelUpdate, Run
+
+LATEST = 2**62
+# Updates are read this many revisions at a time, so that neither memory nor a read grows with a model's age.
+PAGE = 2000
+INHERITED = (
+    *("assay", "array_id", "method", "algorithm_version", "fingerprint_version", "reference", "blanks", "exposure"),
+    *("calibrated_at", "newest_run", "position", "rebuild_error"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A stored model after `revision` updates of its own. Nothing in it is changed, so any thread may read it."""
+
+    model: Model
+    revision: int
+    classifier: DriftClassifier
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return [str(label) for label in self.classifier.classes_]
+
+    @cached_property
+    def calibration_due(self) -> bool:
+        return self.model.calibrated_at is None or self.classifier.drift().due
+
+    @property
+    def doubt(self) -> str | None:
+        """Why no answer of this model can be `ok`, if so."""
+        model = self.model
+        if model.invalid_reason and model.rebuild_error:
+            return f"{model.invalid_reason} It cannot be rebuilt, and must be trained again. {model.rebuild_error}"
+        if model.invalid_reason:
+            return f"{model.invalid_reason} It is being rebuilt."
+        return None if model.calibrated_at else "The model is not calibrated on the sensors as they are now."
+
+    def check_label(self, label: str) -> None:
+        if label not in self.classes:
+            raise Invalid(
+                "unknown-label",
+                f"The model has no class {label!r}. It knows {listed(self.classes)}. "
+                "To add one, measure training runs.",
+            )
+
+    def child(self, kind: ModelKind, **columns: Any) -> Model:
+        """A model, not yet stored, that differs from this one in these columns."""
+        inherited = {name: getattr(self.model, name) for name in INHERITED}
+        return Model(kind=kind, parent_id=self.model.id, parent_revision=self.revision, **inherited | columns)
+
+
+class Step(NamedTuple):
+    """One call to the classifier."""
+
+    kind: str
+    runs: list[Run]
+    labels: list[str | None]
+    origin: list[int | None] | None = None
+
+
+def find_model(session: Session, model_id: int) -> Model:
+    if model := session.get(Model, model_id):
+        return model
+    raise NotFound("unknown-model", f"There is no model {model_id}.")
+
+
+def lineage(model_id: int, revision: int = LATEST) -> CTE:
+    """The `id` of this model and of each that it descends from, with the `revision` at which the next took over."""
+    last = select(literal(model_id).label("id"), literal(revision).label("revision")).cte(recursive=True)
+    parents = select(Model.parent_id, Model.parent_revision).join(last, Model.id == last.c.id)
+    return last.union_all(parents.where(Model.parent_id.is_not(None)))
+
+
+def ancestry(session: Session, model_id: int, revision: int = LATEST) -> list[tuple[Model, int]]:
+    """`lineage` as rows, from the trained or imported model to this one."""
+    line = lineage(model_id, revision)
+    query = select(Model, line.c.revision).join(line, Model.id == line.c.id).order_by(Model.id)
+    return [(model, last) for model, last in session.execute(query)]
+
+
+def root(session: Session, model_id: int) -> Model:
+    """The trained or imported model that this one descends from."""
+    return session.get_one(Model, session.scalar(select(func.min(lineage(model_id).c.id))))
+
+
+def load(store: Store, model_id: int, revision: int = LATEST) -> Snapshot:
+    with store.read() as session:
+        model, checkpoint = find_model(session, model_id), session.get(Checkpoint, model_id)
+        if checkpoint and checkpoint.revision <= revision:
+            reached, state = checkpoint.revision, checkpoint.state
+        else:
+            reached, state = 0, model.state
+    classifier = DriftClassifier.from_bytes(state)
+    for step in steps(store, model_id, reached + 1, revision, corrected=False):
+        apply(store, model, classifier, step)
+        reached += 1
+    return Snapshot(model, reached, classifier)
+
+
+def steps(store: Store, model_id: int, first: int, last: int, *, corrected: bool) -> Iterator[Step]:
+    """A step for each revision: with labels and exclusions as they were then, or if `corrected` as they stand now."""
+    own = ModelUpdate.model_id == model_id
+    with store.read() as session:
+        last = min(last, session.scalar(select(func.max(ModelUpdate.revision)).where(own)) or 0)
+    source = Run if corrected else ModelUpdate
+    for start in range(first, last + 1, PAGE):
+        query = (
+            select(ModelUpdate.revision, ModelUpdate.kind, source.label, source.excluded, Run)
+            .join(Run, Run.id == ModelUpdate.run_id)
+            .where(own, ModelUpdate.revision.between(start, min(start + PAGE - 1, last)))
+            .order_by(ModelUpdate.revision, ModelUpdate.id)
+        )
+        with store.read() as session:
+            rows = session.execute(query).all()
+        for (_, kind), members in groupby(rows, lambda row: (row.revision, row.kind)):
+            kept = [row for row in members if not row.excluded]
+            yield Step(kind, [row.Run for row in kept], [row.label for row in kept])
+
+
+def apply(store: Store, model: Model, classifier: DriftClassifier, step: Step) -> None:
+    """Changes the classifier, which takes its runs as `model` does."""
+    if step.kind == "array":
+        classifier.change_array(step.origin or [])
+        return
+    # A correction may have given a blank's run to a class that does respond.
+    kept = [
+        (run, label)
+        for run, label in zip(step.runs, step.labels, strict=True)
+        if not learning.lacks_response(run.flags, label in model.blanks)
+    ]
+    if step.kind == "fit" and not kept:
+        raise DriftError("All of its training runs are excluded.")
+    if not kept or step.kind in ("correct", "forget"):
+        return
+    x, labels = inputs.to_learn(store, model, [run for run, _ in kept]), [label for _, label in kept]
+    if step.kind == "fit":
+        classifier.fit(x, labels)
+    elif step.kind == "observe":
+        classifier.observe(x)
+    else:
+        _apply_labelled(classifier, x, labels, calibrating=step.kind == "calibrate")
+
+
+def after(store: Store, snapshot: Snapshot, kind: str, run: Run) -> DriftClassifier:
+    """A copy of the snapshot's classifier that has observed or confirmed this run, unless the run is excluded."""
+    classifier = deepcopy(snapshot.classifier)
+    if not run.excluded:
+        apply(store, snapshot.model, classifier, Step(kind, [run], [run.label]))
+    return classifier
+
+
+def replay(store: Store, snapshot: Snapshot, model: Model) -> DriftClassifier:
+    """The snapshot made again, as `model` takes runs, and with their labels and exclusions as they stand now."""
+    with store.read() as session:
+        line = ancestry(session, snapshot.model.id, snapshot.revision)
+        first = line[0][0]
+        imported = first.state if first.kind == "import" else None
+    classifier = DriftClassifier.from_bytes(imported) if imported else inputs.untrained(model, first.array)
+    for ancestor, revision in line:
+        if ancestor.kind == "array":
+            apply(store, model, classifier, Step("array", [], [], ancestor.origin))
+        for step in steps(store, ancestor.id, 0, revision, corrected=True):
+            apply(store, model, classifier, step)
+    return classifier
+
+
+def _apply_labelled(
+    classifier: DriftClassifier, x: learning.Matrix, labels: list[str | None], calibrating: bool
+) -> None:
+    """A correction may have taken a label away, or given some of a calibration's runs another."""
+    known = set(classifier.classes_)
+    counts = Counter(label for label in labels if label in known)
+    for rank, (label, count) in enumerate(counts.most_common()):
+        rows = x[np.array(labels, dtype=object) == label]
+        if calibrating and rank == 0:
+            classifier.calibrate(rows, label)
+        else:
+            classifier.confirm(rows, [label] * count)

@@ -1,0 +1,128 @@
+"""A model as a file, to carry it to another instrument."""
+
+import hashlib
+from typing import Annotated, Any, Literal
+
+from pydantic import Base64Bytes, BaseModel, Field, ValidationError
+from pydantic_core import from_json
+from sqlalchemy import func, select
+
+from enose_daemon.drift import ALGORITHM_VERSION, DriftClassifier
+from enose_daemon.features import COLUMNS, FINGERPRINT_VERSION
+from enose_daemon.lab.errors import Conflict, Invalid
+from enose_daemon.lab.models import arrays, catalogue, validity
+from enose_daemon.lab.models.registry import Registry
+from enose_daemon.lab.responses import ModelView
+from enose_daemon.store.tables import DEFAULT_ASSAY, Model, Run
+from firmware_protocol import MAX_SENSORS, Sensor, gas_sensors
+
+FILE_VERSION = 2
+MAX_FILE_BYTES = 96 * 2**20
+NOT_IN_VERSION_1: dict[str, Any] = {
+    "sensors": {"__all__": {"supply", "side"}},
+    "fingerprint_version": True,
+    "blanks": True,
+}
+
+
+class ModelFile(BaseModel):
+    """`state` is DriftClassifier.to_bytes in Base64. `sha256` is of this JSON with an empty `sha256`."""
+
+    format: Literal["enose-model"]
+    version: int
+    board: str | None
+    sensors: Annotated[list[Sensor], Field(min_length=1, max_length=MAX_SENSORS)]
+    reference: str | None
+    exposure_s: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
+    fingerprint_version: int | None = None
+    blanks: list[str] = []
+    sha256: str
+    state: Base64Bytes
+
+    def digest(self) -> str:
+        unsigned = self.model_copy(update={"sha256": ""})
+        text = unsigned.model_dump_json(exclude=NOT_IN_VERSION_1 if self.version == 1 else None)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+
+def export(registry: Registry, model_id: int) -> bytes:
+    snapshot = registry.load(model_id)
+    model = snapshot.model
+    with registry.store.read() as session:
+        if validity.corrected_runs(session, model_id):
+            raise Conflict(
+                "invalid-model",
+                f"Model {model_id} holds runs that were corrected since, and another instrument could not tell. "
+                "Export its rebuild, which going back to it makes, or train again.",
+            )
+    file = ModelFile.model_construct(
+        format="enose-model",
+        version=FILE_VERSION,
+        board=model.array.board,
+        sensors=list(model.array.channels),
+        reference=model.reference,
+        exposure_s=model.exposure,
+        fingerprint_version=model.fingerprint_version,
+        blanks=model.blanks,
+        sha256="",
+        state=snapshot.classifier.to_bytes(),
+    )
+    file.sha256 = file.digest()
+    return file.model_dump_json(indent=1).encode()
+
+
+def adopt(registry: Registry, content: bytes, operator: str, assay: str = DEFAULT_ASSAY) -> ModelView:
+    """Put an exported model in force. It answers `uncertain` until it is calibrated here."""
+    file = _read(content)
+    classifier = DriftClassifier.from_bytes(file.state)
+    classes, channels, columns = classifier.classes_.tolist(), tuple(file.sensors), classifier.features_per_sensor
+    takes_fingerprint = file.fingerprint_version is not None
+    if (
+        classifier.n_features_ != len(gas_sensors(channels)) * columns
+        or (takes_fingerprint and (columns != len(COLUMNS) or not file.exposure_s))
+        or not all(isinstance(label, str) for label in classes)
+        or file.reference not in [None, *classes]
+    ):
+        raise _damaged("its sensors or classes do not match its state")
+    with registry.commit() as commit:
+        array = arrays.described_as(commit.session, channels, 1 if takes_fingerprint else columns, file.board)
+        newest_run = commit.session.scalar(select(func.max(Run.id))) or 0
+        model = Model(
+            assay=assay,
+            kind="import",
+            array_id=array.id,
+            method=classifier.method,
+            algorithm_version=ALGORITHM_VERSION,
+            fingerprint_version=file.fingerprint_version,
+            reference=file.reference,
+            blanks=file.blanks,
+            exposure=file.exposure_s,
+            newest_run=newest_run,
+            position=newest_run,
+            operator=operator,
+        )
+        snapshot = commit.install(model, classifier)
+    return catalogue.view(registry, snapshot.model)
+
+
+def _read(content: bytes) -> ModelFile:
+    try:
+        plain = from_json(content)
+    except ValueError as error:
+        raise _damaged(f"it is not whole JSON: {error}") from None
+    if not isinstance(plain, dict) or plain.get("format") != "enose-model":
+        raise Invalid("bad-model-file", "This is not an enose model file. Make one with `enose export model`.")
+    for key, known in (("version", FILE_VERSION), ("fingerprint_version", FINGERPRINT_VERSION)):
+        if isinstance(plain.get(key), int) and plain[key] > known:
+            raise Invalid("newer-model-file", "The model file was written by a newer enose. Upgrade this one.")
+    try:
+        file = ModelFile.model_validate(plain)
+    except ValidationError as error:
+        raise _damaged(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
+    if file.sha256 != file.digest():
+        raise _damaged("its checksum is wrong")
+    return file
+
+
+def _damaged(cause: str) -> Invalid:
+    return Invalid("bad-model-file", f"The model file is damaged ({cause}). Export it again.")

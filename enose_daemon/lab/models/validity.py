@@ -1,0 +1,65 @@
+"""Whether a model still agrees with its runs, and the conditions that those runs cover."""
+
+from itertools import groupby
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from enose_daemon.drift import ALGORITHM_VERSION
+from enose_daemon.features import FINGERPRINT_VERSION
+from enose_daemon.lab.models.history import lineage
+from enose_daemon.store.tables import Array, Label, Model, ModelUpdate, Run
+
+CORRECTED = "The model holds runs that were corrected since."
+OUTDATED = "The model was made by an earlier version of enose."
+LABELLED = ("fit", "calibrate", "confirm")
+REBUILT = ("correct", "forget")
+
+
+def invalid_reason(session: Session, model: Model) -> str | None:
+    if corrected_runs(session, model.id):
+        return CORRECTED
+    if model.algorithm_version != ALGORITHM_VERSION or model.fingerprint_version not in (None, FINGERPRINT_VERSION):
+        return OUTDATED
+    return None
+
+
+def corrected_runs(session: Session, model_id: int) -> list[Run]:
+    """The runs that this model holds otherwise than they stand now."""
+    line, ever_corrected = lineage(model_id), select(Label.run_id).where(Label.correction)
+    query = select(ModelUpdate, Run).join(Run).where(Run.id.in_(ever_corrected)).order_by(Run.id, ModelUpdate.id)
+    rows = session.execute(query).all()
+    reach = {step.id: step.revision for step in session.execute(select(line))} if rows else {}
+    found = []
+    for run, members in groupby(rows, lambda row: row.Run):
+        updates = [update for update, _ in members if update.revision <= reach.get(update.model_id, -1)]
+        if not _agrees(run, updates):
+            found.append(run)
+    return found
+
+
+def condition_ranges(session: Session, model: Model) -> dict[str, list[float]]:
+    """The lowest and the highest level of each condition in the model's training and reference runs."""
+    if not model.array.conditions:
+        return {}
+    line = lineage(model.id)
+    taught = select(ModelUpdate.run_id).join(line, ModelUpdate.model_id == line.c.id).where(ModelUpdate.revision == 0)
+    query = select(Run.array_id, Run.conditions).where(Run.id.in_(taught.where(ModelUpdate.kind.in_(LABELLED))))
+    levels: dict[str, list[float]] = {}
+    for run in session.execute(query.where(~Run.excluded, Run.conditions.is_not(None))).all():
+        for channel, level in zip(session.get_one(Array, run.array_id).conditions, run.conditions, strict=True):
+            if not np.isnan(level):
+                levels.setdefault(channel.name, []).append(float(level))
+    return {name: [min(values), max(values)] for name, values in levels.items()}
+
+
+def _agrees(run: Run, updates: list[ModelUpdate]) -> bool:
+    """A rebuild's update stands for all that came before it. An observed run was learned without its label."""
+    start = max((index for index, update in enumerate(updates) if update.kind in REBUILT), default=0)
+    labelled_before = any(update.kind in LABELLED for update in updates[:start])
+    for update in updates[start:]:
+        label_matters = update.kind in LABELLED or (update.kind in REBUILT and labelled_before)
+        if update.excluded != run.excluded or (label_matters and not run.excluded and update.label != run.label):
+            return False
+    return True

@@ -1,0 +1,21 @@
+"""Long lists, a page at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Select
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+
+def newest_first(
+    session: Session,
+    query: "Select[*tuple[Any, ...]]",
+    id_column: InstrumentedAttribute[int],
+    before: int | None,
+    limit: int,
+) -> tuple[Sequence[Any], int | None]:
+    """Up to `limit` rows with ids under `before`, and the `before` of the next page. A row starts with its entity."""
+    if before is not None:
+        query = query.where(id_column < before)
+    rows = session.execute(query.order_by(id_column.desc()).limit(limit + 1)).all()
+    return rows[:limit], rows[limit - 1][0].id if len(rows) > limit else None
