@@ -46,7 +46,10 @@ class Metrics:
             "model_id": ("The model in force", model.model_id if model else None),
             "drift_score": ("Calibration is due from 1", drift.score if drift else None),
             "calibration_due": ("1 if calibration is due", drift.calibration_due if drift else None),
-            "calibration_age_seconds": ("Since training or calibration", age(model.calibrated_at, now()) if model else None),
+            "calibration_age_seconds": (
+                "Since training or calibration",
+                age(model.calibrated_at, now()) if model else None,
+            ),
         }
         for name, (meaning, value) in gauges.items():
             if value is not None:

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from enose_daemon.features.extraction import FlagKind
+from enose_daemon.instrument import Action
 from enose_daemon.store.tables import ActivationCause, EditedField, ModelKind, Purpose, ResultStatus, RunState
 from firmware_protocol import Sensor
 
@@ -313,6 +314,7 @@ class Status(Health):
     phase: PhaseName | None
     seconds_left: float | None
     prompt: str | None = Field(description="What the operator must do now")
+    prompt_action: Action | None = Field(description="Which of the prompts that is")
     notices: list[str] = Field(description="What the operator should know")
     warming_up: list[str]
     failed_sensors: list[str]

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, f
 
 from enose_daemon import config
 from enose_daemon.drift import DEFAULT_METHOD, METHOD_NAMES
-from enose_daemon.instrument import LineSettings
+from enose_daemon.instrument import DividerSettings, LineSettings
 from firmware_protocol import MAX_PHASE_S, Durations
 
 SHORTEST_TOKEN = 16
@@ -59,6 +59,7 @@ class Settings(Section):
     method: str = DEFAULT_METHOD
     questions: int = Field(default=12, ge=0, le=1000)
     cycle: CycleSettings = CycleSettings()
+    dividers: DividerSettings | None = None
     lines: LineSettings | None = None
     mqtt: Mqtt | None = None
 
@@ -98,6 +99,12 @@ def settings_from(values: dict[str, Any]) -> Settings:
 def _fault(key: str, kind: str, message: str) -> str:
     if kind not in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"{key}: " * bool(key) + message.removeprefix("Value error, ")
-    sections = {"": Settings, "cycle.": CycleSettings, "mqtt.": Mqtt, "lines.": LineSettings}
+    sections = {
+        "": Settings,
+        "cycle.": CycleSettings,
+        "mqtt.": Mqtt,
+        "lines.": LineSettings,
+        "dividers.": DividerSettings,
+    }
     known = [prefix + name for prefix, section in sections.items() for name in section.__annotations__]
     return f"unknown key {key}" + "".join(f" (is it {near}?)" for near in get_close_matches(key.lower(), known, 1))

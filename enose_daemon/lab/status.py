@@ -19,7 +19,7 @@ LOW_DISK_BYTES = 200 * 2**20
 
 
 def health_of(store: Store, engine: RunEngine) -> Health:
-    return Health(instrument=engine.status().connection, storage=store.health(), version=VERSION)
+    return Health(instrument=engine.status().connection_with_hint, storage=store.health(), version=VERSION)
 
 
 def status_of(settings: Settings, registry: Registry, engine: RunEngine, assay: str = DEFAULT_ASSAY) -> Status:
@@ -31,12 +31,15 @@ def status_of(settings: Settings, registry: Registry, engine: RunEngine, assay: 
         return [array.names[index] for index in learning.flagged(latest.flags, *kinds)] if latest and array else []
 
     status = Status(
-        **dict(health_of(store, engine)),
+        instrument=instrument.connection,
+        storage=store.health(),
+        version=VERSION,
         busy=instrument.busy or active is not None,
         run_id=active.run.id if active else None,
         phase=None if instrument.phase is None else runs.PHASE_NAMES[instrument.phase],
         seconds_left=instrument.seconds_left,
         prompt=instrument.prompt,
+        prompt_action=instrument.action,
         notices=[],
         warming_up=sensors("unsettled"),
         failed_sensors=sensors(*learning.FAILED),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select, update
 
+from enose_daemon import config
 from enose_daemon.features import Recording
 from enose_daemon.instrument import CANCELLED, Instrument, InstrumentError, Status
 from enose_daemon.lab import fingerprints, processing, results, runs
@@ -58,11 +59,16 @@ class RunEngine:
         self._recorder = Worker("recorder")
         self.active: ActiveRun | None = None
         self.series: ReferenceSeries | None = None
-        self._instrument = (
-            None
-            if settings.serial == "none"
-            else Instrument(settings.serial, self, baud=settings.baud, lines=settings.lines)
-        )
+        self._instrument: Instrument | None = None
+        if settings.serial != "none":
+            self._instrument = Instrument(
+                settings.serial,
+                self,
+                baud=settings.baud,
+                lines=settings.lines,
+                dividers=settings.dividers,
+                cleaning_file=settings.data / config.CLEANING_DUE,
+            )
 
     def open(self) -> None:
         with self._store.read() as session:
