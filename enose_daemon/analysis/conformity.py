@@ -18,8 +18,12 @@ from enose_daemon.drift.space import mean, median
 
 DEFAULT_FALSE_ALARM_RATE = 0.01
 FALSE_ALARM_RATES = (0.0001, 0.25)
-# A run this many typical distances from the rest is not the same product, in training or in a calibration.
+# A training run this many typical distances from the rest is not the same product.
 OUTLYING = 12.0
+# Runs offered for a calibration disagree if most of them, or any one, lie this many limits from their median.
+MOST_APART, ANY_APART = 2.0, 4.0
+# A pass needs this share of the sensors that the model was trained on: a fault may show on only a few.
+ENOUGH_SENSORS = 0.75
 # After a calibration, a pass also needs a difference in pattern under this, or under this multiple of what training
 # runs typically show.
 LARGEST_PATTERN_DIFFERENCE, PATTERN_MULTIPLE = 0.08, 1.5
@@ -90,21 +94,26 @@ class Conformity(Analysis):
         offered = self._calibration_runs(z, np.zeros(len(z)))
         features = offered.features & self._features
         now, z = standard.present(self._training, self._calibration, features), offered.filled[:, features]
-        change = np.full(self.n_features_, np.nan)
-        change[features] = guard.changes(z.mean(axis=0), now.centre)
+        limit, move = self._limit(features), z.mean(axis=0) - now.centre
         still_passing = recent is not None and np.mean([r.verdict == "pass" for r in self.assess(recent)]) >= 0.5
-        reference_move = np.inf if reference is None else self._move(*reference, features)
+        drift = None if reference is None else self._drift(reference, features, now.centre)
 
-        reason = guard.refusal(z, np.broadcast_to(now.centre, z.shape))
-        apart = now.distances(z - median(z) + now.centre) > OUTLYING
-        if not reason and apart.any():
-            reason = "The runs do not agree with each other." if apart.all() else f"{guard.which(apart)} stood apart."
-            reason += " Check that every vial holds the standard."
-        if not reason and np.median(now.distances(z)) > self._limit(features):
+        # A change that the reference shares is drift, however large.
+        moves = [move] if drift is None else [move, move - drift]
+        changed = min(guard.pattern_change(each, now.centre, now.pattern) for each in moves)
+        reason = guard.refusal(z, np.broadcast_to(now.centre, z.shape), changed)
+        apart = now.distances(z - median(z) + now.centre) / limit
+        if not reason and np.median(apart) > MOST_APART:
+            reason = "The runs do not agree with each other. Check that every vial holds the standard."
+        if not reason and apart.max() > ANY_APART:
+            reason = f"{guard.which(apart > ANY_APART)} smelled unlike the others. Check that it is the standard."
+        if not reason and np.median(now.distances(z)) > limit:
             if still_passing:
                 reason = "These runs fail while recent samples pass, so the sensors have not drifted. Check the bottle."
-            elif root_mean_square(change[features]) > BEYOND_REFERENCE * reference_move:
+            elif drift is not None and root_mean_square(move) > BEYOND_REFERENCE * root_mean_square(drift):
                 reason = "The standard has changed and the reference has not. Is this bottle of it still good?"
+        change = np.full(self.n_features_, np.nan)
+        change[features] = guard.changes(z.mean(axis=0), now.centre)
         return Verdict(not reason, reason, guard.by_sensor(change, self.features_per_sensor))
 
     def assess(self, x: ArrayLike) -> list[ConformityResult]:
@@ -129,20 +138,26 @@ class Conformity(Analysis):
     def _judge(self, z: Floats, features: Bools) -> Iterable[ConformityResult]:
         now, limit = standard.present(self._training, self._calibration, features), self._limit(features)
         empty = guard.strengths(z, np.broadcast_to(now.centre, z.shape)) < guard.EMPTY_RUN
+        lacking = self._lacking(features)
         for deviations, no_response, unlike in zip(now.deviations(z), empty, self._unlike(z, features), strict=True):
-            distance, doubt = float(root_mean_square(deviations)), ""
+            distance = float(root_mean_square(deviations))
+            result = ConformityResult(None, "uncertain", "", distance, limit, [])
             if distance > limit and no_response:
-                yield ConformityResult(None, "unknown", "Nothing responded. Is the vial empty?", distance, limit, [])
+                yield result._replace(status="unknown", reason="Nothing responded. Is the vial empty?")
             elif distance > limit:
-                yield ConformityResult("fail", "ok", "", distance, limit, self._deviating(deviations, features))
+                yield result._replace(verdict="fail", status="ok", sensors=self._deviating(deviations, features))
+            elif lacking:
+                yield result._replace(reason=f"{lacking} That is too few for a pass.")
+            elif unlike:
+                yield result._replace(reason="It is far from the standard, but so were runs of the last calibration.")
             else:
-                if not self._enough(features):
-                    doubt = f"{self._too_few(features)} That is too few for a pass."
-                elif unlike:
-                    doubt = "The runs of the last calibration scatter too widely to tell. Calibrate again."
-                yield ConformityResult(
-                    None if doubt else "pass", "uncertain" if doubt else "ok", doubt, distance, limit, []
-                )
+                yield result._replace(verdict="pass", status="ok")
+
+    def _lacking(self, features: Bools) -> str:
+        sensors = features.reshape(-1, self.features_per_sensor).any(axis=1).sum()
+        if sensors < ENOUGH_SENSORS * self._training.sensors:
+            return f"Only {sensors} of the model's {self._training.sensors} sensors were measured."
+        return "" if self._enough(features) else self._too_few(features)
 
     def _unlike(self, z: Floats, features: Bools) -> Bools:
         """A calibration with widely scattered runs widens the standard. That must not let other smells pass."""
@@ -158,11 +173,16 @@ class Conformity(Analysis):
         worst_first = np.argsort(-squares, kind="stable")
         return [int(sensor) for sensor in worst_first if squares[sensor] >= NAMED_SHARE**2 * squares.max()]
 
-    def _move(self, then: ArrayLike, now: ArrayLike, features: Bools) -> float:
-        """How far another smell has moved. A response too weak to show a change of gain says nothing."""
-        before, after = self._compress(then), self._compress(now)
-        clear = features & (np.abs(mean(before)) > guard.CLEAR) & ~np.isnan(after).all(axis=0)
-        return float(root_mean_square((mean(after) - mean(before))[clear])) if self._enough(clear) else np.inf
+    def _drift(self, reference: tuple[ArrayLike, ArrayLike], features: Bools, centre: Floats) -> Floats | None:
+        """The standard's move if its gains changed as another smell's did, or None if that smell is too weak."""
+        if not isinstance(reference, tuple | list) or len(reference) != 2:
+            raise DriftError("Give the reference as a pair: its runs at the last calibration, and its runs now.")
+        then, now = (mean(self._compress(runs))[features] for runs in reference)
+        clear = (np.abs(then) > guard.CLEAR) & (then * now > 0)
+        if 2 * clear.sum() < len(clear):
+            return None
+        gain = np.sinh(np.where(clear, now, 1)) / np.sinh(np.where(clear, then, 1))
+        return np.asarray(np.arcsinh(gain * np.sinh(centre)) - centre)
 
     @staticmethod
     def _left_out(training: Training, features: Bools) -> Floats:

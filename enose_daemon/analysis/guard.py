@@ -2,15 +2,16 @@
 
 import numpy as np
 
+from enose_daemon.analysis.scatter import Scatter
 from enose_daemon.drift.method import Bools, Floats
-from enose_daemon.drift.space import mean, median
+from enose_daemon.drift.space import median
 
 # A response under this is too near zero to take a ratio of. In compressed units: a little over the knee.
 CLEAR = 1.0
 # A vial is empty if the response is under this share of what was expected: for most runs, and for any one.
 EMPTY, EMPTY_RUN = 0.1, 0.02
 # Drift is not believed to change the typical feature by more than this beside the others, in logarithms.
-LARGEST_DRIFT = 0.5
+LARGEST_DRIFT = 0.25
 
 
 def strengths(z: Floats, expected: Floats) -> Floats:
@@ -30,22 +31,21 @@ def by_sensor(values: Floats, per_sensor: int) -> Floats:
     return median(values.reshape(-1, per_sensor).T)
 
 
-def pattern_change(z: Floats, expected: Floats) -> float:
-    """How far the typical feature has changed beside the others, which a change of dose does not do."""
-    clear = np.where(np.abs(expected) > CLEAR, changes(z, expected), np.nan)
-    change = mean(clear)[~np.isnan(clear).all(axis=0)]
-    return float(np.median(np.abs(change - np.median(change)))) if len(change) else 0.0
+def pattern_change(move: Floats, centre: Floats, pattern: Scatter) -> float:
+    """How far the typical feature has moved beside the others, in a way that no taught run or dose does."""
+    clear = (pattern.unexplained(move) * np.sign(centre))[np.abs(centre) > CLEAR]
+    return float(np.median(np.abs(clear - np.median(clear)))) if len(clear) else 0.0
 
 
-def refusal(z: Floats, expected: Floats) -> str:
+def refusal(z: Floats, expected: Floats, pattern_changed: float) -> str:
     """Why these runs cannot be the standard, or nothing."""
     strength = strengths(z, expected)
     known = strength[~np.isnan(strength)]
     if len(known) and (np.median(known) < EMPTY or known.min() < EMPTY_RUN):
         share = f"{max(known.min(), 0):.0%} of the expected response"
         return f"{which(strength < EMPTY)} gave only {share}. Is the vial empty?"
-    if pattern_change(z, expected) > LARGEST_DRIFT:
-        return "The runs differ from the standard by more than drift explains. Check the bottle, or train again."
+    if pattern_changed > LARGEST_DRIFT:
+        return "The runs differ from the standard by more than drift usually does. Check the bottle."
     return ""
 
 

@@ -10,6 +10,7 @@ from enose_daemon.analysis import curves, guard
 from enose_daemon.analysis.base import NOTHING_MEASURED, Analysis
 from enose_daemon.analysis.results import QuantityResult, QuantityValidation
 from enose_daemon.analysis.runs import LARGEST_AMOUNT, SMALLEST_AMOUNT, Runs
+from enose_daemon.analysis.scatter import Scatter
 from enose_daemon.drift import Verdict
 from enose_daemon.drift.method import Bools, DriftError, Floats, Saved, damaged
 from enose_daemon.drift.space import mean
@@ -59,11 +60,15 @@ class Quantifier(Analysis):
         features = standards.features & self._features
         scale = curves.trained(self._training, features.tobytes()).scale
         positions, z = scale.position(standards.amounts), standards.filled[:, features]
-        expected = self._curves(features).at(positions)
+        now = self._curves(features)
+        expected = now.at(positions)
         responding = ~np.isnan(guard.strengths(z, expected))
         change = np.full(self.n_features_, np.nan)
         change[features] = mean(guard.changes(z, expected)[responding])
-        reason = guard.refusal(z, expected)
+        taught = now.at(np.linspace(0, 1, 11))
+        pattern = Scatter.of_pattern((taught - taught.mean(axis=0)) / np.sqrt(len(taught)))
+        changed = guard.pattern_change(mean((z - expected)[responding]), mean(expected[responding]), pattern)
+        reason = guard.refusal(z, expected, changed)
         if not responding.any():
             reason = "Blanks alone do not show how the sensitivity has changed. Add a standard."
         elif not reason and (disordered := _disordered(z, expected, positions)).any():

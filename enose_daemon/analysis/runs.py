@@ -71,12 +71,13 @@ class Runs:
 
 @dataclass(frozen=True, eq=False)
 class Training(Runs):
-    """`groups` numbers what is left out together. `size` counts the features at training, lost sensors' included."""
+    """`groups` numbers what is left out together. `size` and `sensors` count those at training, lost ones too."""
 
     space: Space
     per_sensor: int
     groups: Ints
     size: int
+    sensors: int
 
     @classmethod
     def of(
@@ -84,7 +85,8 @@ class Training(Runs):
     ) -> Self:
         space = _space(x, per_sensor, transforms or guess_transforms(x, per_sensor))
         z = np.where(space.used, space(x), np.nan)
-        return cls(z, amounts, space, per_sensor, _numbered(groups), int(space.used.sum()))
+        sensors = int(space.used.reshape(-1, per_sensor).any(axis=1).sum())
+        return cls(z, amounts, space, per_sensor, _numbered(groups), int(space.used.sum()), sensors)
 
     @property
     def by_group(self) -> bool:
@@ -105,7 +107,8 @@ class Training(Runs):
         return replace(super().select(features), space=self.space.select(features))
 
     def state(self, name: str) -> State:
-        return {**super().state(name), **self.space.state(), "groups": self.groups, "size": self.size}
+        own = {"groups": self.groups, "size": self.size, "sensors": self.sensors}
+        return {**super().state(name), **self.space.state(), **own}
 
     @classmethod
     def restore_with(cls, saved: Saved, name: str, per_sensor: int) -> Self:
@@ -115,7 +118,7 @@ class Training(Runs):
             raise damaged("its training runs do not fit its size")
         if not _can_leave_out(groups):
             raise damaged("its groups cannot be left out")
-        return cls(runs.z, runs.amounts, space, per_sensor, groups, size)
+        return cls(runs.z, runs.amounts, space, per_sensor, groups, size, int(saved.ints("sensors", below=size + 1)))
 
 
 def usable(x: Floats) -> Bools:

@@ -14,6 +14,8 @@ SMALLEST_SD = 1e-3
 POOLED_RUNS = 2
 # The limit allows for no more than this standard deviation of the logarithms of left-out distances.
 LARGEST_LOG_SD = 0.5
+# A difference in pattern leaves out the directions in which the taught runs vary by more than this.
+PATTERN_SD = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,16 @@ class Scatter:
         """Each row's norm is its Mahalanobis distance, and each entry is still that of its own feature."""
         scaled = residuals / self.sd
         return scaled - ((scaled @ self.axes.T) * (1 - (1 + self.variances) ** -0.5)) @ self.axes
+
+    @classmethod
+    def of_pattern(cls, rows: Floats) -> Self:
+        """With one sd for all features, so that `unexplained` keeps the units of a log ratio."""
+        return cls.of(rows, np.full(rows.shape[1], PATTERN_SD**2))
+
+    def unexplained(self, residuals: Floats) -> Floats:
+        """What remains of each row after the best estimate of its part along the axes."""
+        scaled = residuals / self.sd
+        return (scaled - ((scaled @ self.axes.T) * self.variances / (1 + self.variances)) @ self.axes) * self.sd
 
 
 def principal_axes(rows: Floats) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from enose_daemon.analysis.runs import Runs, Training
 from enose_daemon.analysis.scatter import POOLED_RUNS, Scatter, column_variance, own_variance, root_mean_square
-from enose_daemon.drift.method import Bools, Floats
+from enose_daemon.drift.method import Bools, Floats, Ints
 
 # The share of each feature's own variance that is added to the runs' covariance, which is singular without it.
 RIDGE = 0.1
@@ -17,8 +17,6 @@ SMALLEST_TYPICAL = 0.1
 TRAINING_RUNS = 6
 # The runs of a calibration can say this much about how distances have grown, as an exponent, and up to this factor.
 GROWTH_WEIGHT, LARGEST_GROWTH = 0.6, 2.0
-# The difference in pattern leaves out directions in which the standard scatters by more than this.
-PATTERN_SD = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,24 +46,27 @@ class Standard:
 
     def pattern_differences(self, z: Floats) -> Floats:
         """The root mean square of log ratios of response, apart from the ways in which good runs vary widely."""
-        once = self._coarse.whiten(z - self.centre) * PATTERN_SD
-        return root_mean_square(self._coarse.whiten(once) * PATTERN_SD)
+        return root_mean_square(self.pattern.unexplained(z - self.centre))
 
     @cached_property
     def typical_pattern_difference(self) -> float:
         return float(np.median(self.pattern_differences(self.centre + self.rows * np.sqrt(len(self.rows)))))
 
     @cached_property
-    def _coarse(self) -> Scatter:
-        return Scatter.of(self.rows, np.full(len(self.centre), PATTERN_SD**2))
+    def pattern(self) -> Scatter:
+        return Scatter.of_pattern(self.rows)
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """The standard as trained, and each training run's distance when it was left out."""
+    """The standard as trained, and each training run's distance when it was left out.
+
+    `group_share` is the share of a squared distance that a group's runs have in common, which no mean of them loses.
+    """
 
     standard: Standard
     distances: Floats
+    group_share: float
 
 
 @lru_cache(maxsize=16)
@@ -73,28 +74,35 @@ def trained(training: Training, mask: bytes) -> Trained:
     features = np.frombuffer(mask, bool)
     z = training.filled[:, features]
     pooled = column_variance(z - z.mean(axis=0), training.columns(features))
-    distances = np.empty(len(z))
+    deviations = np.empty_like(z)
     for held in training.folds():
-        distances[held] = Standard.of(z[~held], pooled, POOLED_RUNS).distances(z[held])
+        deviations[held] = Standard.of(z[~held], pooled, POOLED_RUNS).deviations(z[held])
+    distances = root_mean_square(deviations)
     # An entry that was filled in adds nothing to the distance.
     distances /= np.sqrt(np.mean(~np.isnan(training.z[:, features]), axis=1).clip(0.25))
     typical = max(float(np.median(distances)), SMALLEST_TYPICAL)
-    return Trained(replace(Standard.of(z, pooled, POOLED_RUNS), typical=typical), distances / typical)
+    whole = replace(Standard.of(z, pooled, POOLED_RUNS), typical=typical)
+    return Trained(whole, distances / typical, _group_share(deviations, training.groups))
 
 
 @lru_cache(maxsize=16)
 def calibrated(training: Training, calibration: Runs, mask: bytes) -> Standard:
     """Centred on the calibration's runs, with their scatter added to that of training."""
-    before, z = trained(training, mask).standard, calibration.filled[:, np.frombuffer(mask, bool)]
-    # The centre of a few runs is itself uncertain.
-    growth = np.sqrt((1 + 1 / len(z)) / (1 + 1 / len(training)))
+    first, z = trained(training, mask), calibration.filled[:, np.frombuffer(mask, bool)]
+    before = first.standard
+    # The runs come from one bottle, whose mean is off by this much in squared distance. The centre moves only by
+    # the part of their move that this does not explain (James and Stein's rule), and takes on that part of the error.
+    error = first.group_share + (1 - first.group_share) / len(z)
+    believed = 1 - error / max(float(before.distances(z.mean(axis=0))) ** 2, error)
+    centre = before.centre + believed * (z.mean(axis=0) - before.centre)
+    growth = np.sqrt((1 + believed * error) / (1 + 1 / len(training)))
     if len(z) > 2:
-        grown = (np.median(left_out(before, z)) / before.typical) ** GROWTH_WEIGHT
+        grown = (np.median(_left_out(before, z)) / before.typical) ** GROWTH_WEIGHT
         growth = max(growth, min(grown, LARGEST_GROWTH))
-    return replace(_moved(before, z), typical=before.typical * max(float(growth), 1))
+    return replace(_moved(before, z), centre=centre, typical=before.typical * max(float(growth), 1))
 
 
-def left_out(before: Standard, z: Floats) -> Floats:
+def _left_out(before: Standard, z: Floats) -> Floats:
     """The distance of each run of a calibration from a standard calibrated on the others, before `typical`."""
     distances, fold = np.empty(len(z)), np.arange(len(z)) % 10
     for held in (fold == number for number in np.unique(fold)):
@@ -105,6 +113,16 @@ def left_out(before: Standard, z: Floats) -> Floats:
 def present(training: Training, calibration: Runs | None, features: Bools) -> Standard:
     mask = features.tobytes()
     return calibrated(training, calibration, mask) if calibration else trained(training, mask).standard
+
+
+def _group_share(deviations: Floats, groups: Ints) -> float:
+    """The intraclass correlation: the mean product of two runs of one group, over the mean square."""
+    sizes, sums = np.bincount(groups), np.zeros((groups.max() + 1, deviations.shape[1]))
+    np.add.at(sums, groups, deviations)
+    pairs, squares = np.sum(sizes * (sizes - 1)), np.sum(deviations**2)
+    if not pairs or not squares:
+        return 0.0
+    return float(np.clip((np.sum(sums**2) - squares) / pairs / (squares / len(groups)), 0, 1))
 
 
 def _moved(before: Standard, z: Floats) -> Standard:
