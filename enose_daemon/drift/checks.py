@@ -1,6 +1,7 @@
 """Callers' runs, labels and mappings as clean arrays, or a DriftError that names the fault."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import zip_longest
 from numbers import Integral
 from typing import Any
 
@@ -69,6 +70,17 @@ def distinct(found: list[Any]) -> list[Any]:
         return unique
 
 
+def numbered(found: list[Any], classes: list[Any]) -> Ints:
+    numbers = {label: number for number, label in enumerate(classes)}
+    return np.array([numbers[label] for label in found])
+
+
+def each_measured(x: Floats, y: Ints, classes: list[Any]) -> None:
+    unmeasured = np.setdiff1d(y, y[~np.isnan(x).all(axis=1)])
+    if len(unmeasured):
+        raise DriftError(f"No sensor was measured in any run of {classes[unmeasured[0]]!r}. Measure it again.")
+
+
 def label_array(found: list[Any]) -> NDArray[Any]:
     plain = len({type(label) for label in found}) == 1 and isinstance(found[0], str | int | float)
     if plain and np.array(found).tolist() == found:
@@ -89,7 +101,7 @@ def size(features: int, per_sensor: int, classes: int) -> None:
 
 
 def transforms(given: Iterable[str], per_sensor: int) -> list[str]:
-    names = list(given) if isinstance(given, Iterable) else []
+    names = list(given) if isinstance(given, Collection) else []
     if len(names) != per_sensor or any(name not in TRANSFORMS for name in names):
         raise DriftError(
             f"transforms must list one of {', '.join(TRANSFORMS)} for each of a sensor's {per_sensor} features;"
@@ -113,3 +125,19 @@ def mapping(origin: Iterable[int | None], sensors: int, per_sensor: int) -> Ints
         )
     first = np.array([-1 if old is None else old for old in given])[:, None]
     return np.where(first < 0, -1, first * per_sensor + np.arange(per_sensor)).ravel()
+
+
+def column_names(x: Any) -> list[str] | None:
+    """A DataFrame's, if they are all text."""
+    names = list(getattr(x, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def same_columns(x: Any, trained: list[str]) -> None:
+    """Passes a table that has no names."""
+    for place, (name, expected) in enumerate(zip_longest(column_names(x) or trained, trained), 1):
+        if name != expected:
+            raise DriftError(
+                f"Column {place} is {'missing' if name is None else repr(name)}, but in training it was"
+                f" {'not there' if expected is None else repr(expected)}. Give the same columns in the same order."
+            )

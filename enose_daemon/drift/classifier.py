@@ -1,6 +1,7 @@
 """The public classifier: input checks, labels, statuses and saving, once for every method."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from numbers import Integral
 from typing import Any, Self
 
@@ -8,19 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from enose_daemon.drift import checks, model_file
-from enose_daemon.drift.answers import CONFIDENT, Answer, Drift, Verdict
+from enose_daemon.drift.answers import Answer, Drift, NextStep, Verdict, Verification
+from enose_daemon.drift.estimator import Estimator
 from enose_daemon.drift.method import Bools, DriftError, Floats, Ints, Method, Saved, damaged
 from enose_daemon.drift.published import METHODS
 from enose_daemon.drift.tracking import Tracking
 
 # Goes up when the same runs would give another model. The daemon rebuilds a model of an earlier version.
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 DEFAULT_METHOD = "tracking"
 METHOD_NAMES = (DEFAULT_METHOD, *METHODS)
 WORTH_ASKING = 0.5
 
 
-class DriftClassifier:
+class DriftClassifier(Estimator):
     """Tells smells apart while the sensors drift. docs/method.md has the equations.
 
     `x` has a row for each run, and a sensor's features are adjacent columns. A feature that could not be measured
@@ -29,16 +31,20 @@ class DriftClassifier:
     `transforms` says what each of a sensor's columns holds: "ratio" for (Rs−R0)/R0, or "change" for any other
     response. With None, each column's is guessed from the training runs.
 
+    With `learn_from_samples=False`, only labelled runs move the classes, and `observe` just watches for drift.
+
     A published method gives the labels and probabilities. The default one then runs beside it, for what the papers
-    do not have: "unknown", the guard on calibration and the drift measure.
+    do not have: the statuses, the guard on calibration and the drift measure.
     """
 
     features_per_sensor: int
     method: str
-    transforms: list[str] | None
+    transforms: Sequence[str] | None
+    learn_from_samples: bool
     settings: dict[str, Any]
     classes_: NDArray[Any]
     n_features_: int
+    feature_names_in_: NDArray[Any]
     _tracking: Tracking
     _method: Method
 
@@ -46,19 +52,41 @@ class DriftClassifier:
         self,
         features_per_sensor: int = 1,
         method: str = DEFAULT_METHOD,
-        transforms: Iterable[str] | None = None,
+        transforms: Sequence[str] | None = None,
+        learn_from_samples: bool = True,
         **settings: Any,
     ) -> None:
         if not isinstance(features_per_sensor, Integral) or features_per_sensor < 1:
             raise DriftError(f"features_per_sensor must be a whole number from 1 up, not {features_per_sensor!r}.")
         if method not in METHOD_NAMES:
             raise DriftError(f"There is no method {method!r}. Choose from {', '.join(METHOD_NAMES)}.")
-        self.features_per_sensor = int(features_per_sensor)
+        if not isinstance(learn_from_samples, bool):
+            raise DriftError(f"learn_from_samples must be true or false, not {learn_from_samples!r}.")
+        # scikit-learn's clone insists that these are kept exactly as given.
+        self.features_per_sensor = features_per_sensor
         self.method = method
-        self.transforms = None if transforms is None else checks.transforms(transforms, self.features_per_sensor)
+        self.transforms = transforms
+        self.learn_from_samples = learn_from_samples
         self.settings = settings
         self._tracking, self._method = self._untrained()
         self._numbers: dict[Any, int] = {}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        named = ("features_per_sensor", "method", "transforms", "learn_from_samples")
+        return {name: getattr(self, name) for name in named} | self.settings
+
+    def set_params(self, **params: Any) -> Self:
+        """`learn_from_samples` can be switched on a trained model. Any other setting forgets the training."""
+        untrained = type(self)(**self.get_params() | params)
+        if params.keys() <= {"learn_from_samples"}:
+            self.learn_from_samples = untrained.learn_from_samples
+        else:
+            self.__dict__ = untrained.__dict__
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.n_features_
 
     def fit(self, x: ArrayLike, y: Iterable[Any], groups: Iterable[Any] | None = None) -> Self:
         """Forgets all and learns from labelled runs. `groups` (bottles, days) is checked but changes no answer."""
@@ -68,15 +96,13 @@ class DriftClassifier:
             checks.labels(groups, len(runs), "group")
         classes = checks.distinct(labels)
         checks.size(runs.shape[1], self.features_per_sensor, len(classes))
-        numbers = {label: number for number, label in enumerate(classes)}
-        numbered = np.array([numbers[label] for label in labels])
-        for number in np.setdiff1d(numbered, numbered[~np.isnan(runs).all(axis=1)]):
-            raise DriftError(f"No sensor was measured in any run of {classes[number]!r}. Measure it again.")
+        numbered = checks.numbered(labels, classes)
+        checks.each_measured(runs, numbered, classes)
         tracking, method = self._untrained()
         for part in dict.fromkeys((method, tracking)):
             part.fit(runs, numbered)
         self._tracking, self._method = tracking, method
-        self._name(classes, runs.shape[1])
+        self._name(classes, runs.shape[1], checks.column_names(x))
         return self
 
     def calibrate(self, x: ArrayLike, label: Any) -> Self:
@@ -95,22 +121,28 @@ class DriftClassifier:
 
     def assess(self, x: ArrayLike) -> list[Answer]:
         """Each run's label, and whether to trust it."""
-        runs, classes, answers = self._runs(x), list(self._numbers), []
-        for row, (status, reason) in zip(self._method.probabilities(runs), self._tracking.doubts(runs), strict=True):
-            first, second = np.argsort(-row, kind="stable")[:2]
-            if status == "ok" and row[first] < CONFIDENT:
-                status, reason = "uncertain", f"It may also be {classes[second]}."
-            answers.append(Answer(classes[first], float(row[first]), status, row, reason))
-        return answers
+        runs, classes = self._runs(x), list(self._numbers)
+        probabilities = self._method.probabilities(runs)
+        best = probabilities.argmax(axis=1).tolist()
+        doubts = self._tracking.doubts(runs, best, self._names)
+        return [
+            Answer(classes[number], float(row[number]), status, row, reason, self._labelled(step), sensors)
+            for number, row, (status, reason, step, sensors) in zip(best, probabilities, doubts, strict=True)
+        ]
 
     def observe(self, x: ArrayLike) -> Self:
         """Learns from runs that nobody labelled. Unknown ones count towards `drift` and teach nothing."""
         runs = self._runs(x)
-        if self._method is not self._tracking:
-            known = runs[[status != "unknown" for status, _ in self._tracking.doubts(runs)]]
+        if self._method is not self._tracking and self.learn_from_samples:
+            known = runs[self._tracking.known(runs)]
             if len(known):
                 self._method.observe(known)
-        self._tracking.observe(runs)
+        self._tracking.observe(runs, learn=self.learn_from_samples)
+        return self
+
+    def observe_reference(self, x: ArrayLike, label: Any) -> Self:
+        """Takes reference runs that do not calibrate as evidence of whether the sensors have moved. No class moves."""
+        self._tracking.observe_reference(self._runs(x), self._number(label))
         return self
 
     def question_value(self, x: ArrayLike) -> Floats:
@@ -121,12 +153,34 @@ class DriftClassifier:
         return self.question_value(x) >= WORTH_ASKING
 
     def confirm(self, x: ArrayLike, y: Iterable[Any]) -> Self:
-        """Learns at once from the operator's answers."""
+        """Learns at once from labelled runs, measured on the sensors as they are now. A new label adds a class."""
         runs = self._runs(x)
-        numbered = np.array([self._number(label) for label in checks.labels(y, len(runs))])
-        for part in self._parts:
-            part.confirm(runs, numbered)
+        labels = checks.labels(y, len(runs))
+        added = [label for label in checks.distinct(labels) if label not in self._numbers]
+        classes = [*self._numbers, *added]
+        checks.size(self.n_features_, self.features_per_sensor, len(classes))
+        numbered, known = checks.numbered(labels, classes), len(self._numbers)
+        checks.each_measured(runs[numbered >= known], numbered[numbered >= known], classes)
+        # On a copy, since a published method may refuse after its first step.
+        model = deepcopy(self) if added else self
+        for part in model._parts:
+            if (numbered < known).any():
+                part.confirm(runs[numbered < known], numbered[numbered < known])
+            for number in range(known, len(classes)):
+                part.add_class(runs[numbered == number])
+        self._tracking, self._method = model._tracking, model._method
+        self._name(classes, self.n_features_, self._column_names)
         return self
+
+    def same_state(self, x: ArrayLike, y: Iterable[Any]) -> bool | None:
+        """Whether these labelled runs were measured on sensors in the state that the model knows.
+
+        None if they cannot tell, because none is of a known class.
+        """
+        runs = self._runs(x)
+        numbered = np.array([self._numbers.get(label, -1) for label in checks.labels(y, len(runs))])
+        known = (numbered >= 0) & ~np.isnan(runs).all(axis=1)
+        return self._tracking.same_state(runs[known], numbered[known]) if known.any() else None
 
     def change_array(self, origin: Iterable[int | None]) -> Self:
         """origin[j] is the old sensor that sensor j continues, or None for a new one."""
@@ -135,12 +189,19 @@ class DriftClassifier:
         checks.size(len(features), self.features_per_sensor, len(self._numbers))
         for part in self._parts:
             part.change_array(features)
-        self.n_features_ = len(features)
+        self._name(list(self._numbers), len(features), None)
         return self
 
     def check_calibration(self, x: ArrayLike, label: Any) -> Verdict:
         """Whether these can be runs of `label` on drifted sensors."""
-        return self._tracking.check_calibration(self._runs(x), self._number(label), list(map(str, self._numbers)))
+        verdict = self._tracking.check_calibration(self._runs(x), self._number(label), self._names)
+        return verdict._replace(next_step=self._labelled(verdict.next_step))
+
+    def verification(self) -> Verification:
+        """How the calibration in force stands. A model that has had none is "accepted"."""
+        self._require_training()
+        verification = self._tracking.verification(self._names)
+        return verification._replace(next_step=self._labelled(verification.next_step))
 
     def enough_references(self, x: ArrayLike, label: Any) -> bool:
         """Whether one more reference run would add little to these."""
@@ -149,7 +210,8 @@ class DriftClassifier:
     def drift(self) -> Drift:
         """Whether the runs observed since the last calibration call for another."""
         self._require_training()
-        return self._tracking.drift()
+        drift, classes = self._tracking.drift(), list(self._numbers)
+        return drift._replace(products=tuple(classes[number] for number in drift.products))
 
     def coordinates(self, x: ArrayLike) -> Floats:
         """The runs in the model's compressed, standardised space, with 0 for a masked feature."""
@@ -159,9 +221,11 @@ class DriftClassifier:
         self._require_training()
         header = {
             "method": self.method,
-            "transforms": self.transforms,
+            "transforms": self.transforms and list(self.transforms),
+            "learn_from_samples": self.learn_from_samples,
+            "columns": self._column_names,
             "settings": self.settings,
-            "features_per_sensor": self.features_per_sensor,
+            "features_per_sensor": int(self.features_per_sensor),
             "features": self.n_features_,
             "classes": list(self._numbers),
         }
@@ -172,17 +236,21 @@ class DriftClassifier:
     def from_bytes(cls, data: bytes) -> Self:
         header, arrays = model_file.unpack(data)
         try:
-            model = cls(header["features_per_sensor"], header["method"], header.get("transforms"), **header["settings"])
+            named = ("features_per_sensor", "method", "transforms", "learn_from_samples")
+            model = cls(**{name: header[name] for name in named if name in header}, **header["settings"])
+            columns = header.get("columns")
             features, classes = header["features"], [_hashable(label) for label in header["classes"]]
             checks.size(features, model.features_per_sensor, len(classes))
             if not isinstance(features, int) or len(set(classes)) < len(classes):
                 raise ValueError("its classes or its size make no sense")
+            if columns is not None and [type(name) for name in columns] != [str] * features:
+                raise ValueError("its columns' names make no sense")
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise damaged(f"its header is wrong ({error})") from None
         for i, part in enumerate(model._parts):
             own = {name[2:]: array for name, array in arrays.items() if str(name).startswith(f"{i}.")}
             part.restore(Saved(own, features, len(classes)))
-        model._name(classes, features)
+        model._name(classes, features, columns)
         return model
 
     @property
@@ -191,18 +259,29 @@ class DriftClassifier:
         return dict.fromkeys((self._method, self._tracking))
 
     def _untrained(self) -> tuple[Tracking, Method]:
+        per_sensor = int(self.features_per_sensor)
+        transforms = None if self.transforms is None else checks.transforms(self.transforms, per_sensor)
         try:
             if self.method == DEFAULT_METHOD:
-                tracking = Tracking(self.features_per_sensor, self.transforms, **self.settings)
+                tracking = Tracking(per_sensor, transforms, **self.settings)
                 return tracking, tracking
-            published = METHODS[self.method](self.features_per_sensor, **self.settings)
-            return Tracking(self.features_per_sensor, self.transforms), published
+            return Tracking(per_sensor, transforms), METHODS[self.method](per_sensor, **self.settings)
         except TypeError as error:
             raise DriftError(f"Wrong settings for the method {self.method}: {error}.") from None
 
-    def _name(self, classes: list[Any], features: int) -> None:
+    def _name(self, classes: list[Any], features: int, columns: list[str] | None) -> None:
         self.classes_, self.n_features_ = checks.label_array(classes), features
         self._numbers = {label: number for number, label in enumerate(classes)}
+        self._names, self._column_names = list(map(str, classes)), columns
+        vars(self).pop("feature_names_in_", None)
+        if columns:
+            self.feature_names_in_ = np.array(columns, dtype=object)
+
+    def _labelled(self, step: NextStep | None) -> NextStep | None:
+        """With the class's label in place of its number."""
+        if step is None or step.action != "confirm":
+            return step
+        return NextStep("confirm", list(self._numbers)[step.label])
 
     def _require_training(self) -> None:
         if not self._numbers:
@@ -210,6 +289,8 @@ class DriftClassifier:
 
     def _runs(self, x: ArrayLike) -> Floats:
         self._require_training()
+        if self._column_names:
+            checks.same_columns(x, self._column_names)
         return checks.runs(x, self.n_features_)
 
     def _number(self, label: Any) -> int:

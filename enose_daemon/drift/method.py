@@ -88,6 +88,10 @@ class Method(ABC):
     def confirm(self, x: Floats, y: Ints) -> None:  # noqa: B027
         pass
 
+    @abstractmethod
+    def add_class(self, x: Floats) -> None:
+        """From these runs, measured now. It gets the next number."""
+
     def question_value(self, x: Floats) -> Floats:
         """What a label for each run is worth. From 0.5 up, the operator is asked."""
         first, second = np.sort(self.probabilities(x), axis=1)[:, :-3:-1].T

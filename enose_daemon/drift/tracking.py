@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from enose_daemon.drift import guard
-from enose_daemon.drift.answers import CONFIDENT, Drift, Status, Verdict
+from enose_daemon.drift.answers import Drift, NextStep, Status, Verdict, Verification
 from enose_daemon.drift.belief import SCATTER_RUNS, Belief
 from enose_daemon.drift.bridge import bridge
 from enose_daemon.drift.carry import Carry
@@ -24,6 +25,17 @@ UNCERTAIN, UNKNOWN = 1.5, 3.5
 BETWEEN = 2.5
 # A question is worth asking about an answer less sure than this, and about a run this many reaches away.
 DOUBTFUL, STRANGE = 0.8, 7.0
+
+
+# An answer less sure than this is "uncertain".
+CONFIDENT = 0.9
+
+
+class Doubt(NamedTuple):
+    status: Status
+    reason: str = ""
+    next_step: NextStep | None = None
+    sensors: tuple[int, ...] = ()
 
 
 class Tracking(Method):
@@ -74,27 +86,57 @@ class Tracking(Method):
     def coordinates(self, x: Floats) -> Floats:
         return np.nan_to_num(self._as_given.space(x))
 
-    def doubts(self, x: Floats) -> list[tuple[Status, str]]:
-        """Each run's status, leaving aside how close the runner-up is, and the reason for it."""
+    def doubts(self, x: Floats, labels: Sequence[int], names: Sequence[str]) -> list[Doubt]:
+        """The status of giving each run its label."""
         if self.carry.origin is not None:
-            return [("uncertain", "There are new sensors. Calibrate with the reference.")] * len(x)
+            reason = "There are new sensors. Calibrate with the reference."
+            return [Doubt("uncertain", reason, NextStep("calibrate"), tuple(self.drift().sensors))] * len(x)
         z, trusted = self._z(x), self.carry.trusted
         between = BETWEEN * self.model.softness * (len(trusted) - 1)
 
-        def doubt(strangeness: float, gaps: Floats, well_measured: bool) -> tuple[Status, str]:
+        def doubt(label: int, strangeness: float, gaps: Floats, odds: Floats, well_measured: bool) -> Doubt:
+            confirm = NextStep("confirm", label)
             if not well_measured:
-                return "uncertain", "Fewer than half of the sensors gave a usable reading."
-            if not trusted[gaps.argmin()]:
-                return "uncertain", "This class is not yet known for sure on the new sensors. Confirm the answer."
+                reason = "Fewer than half of the sensors gave a usable reading."
+                return Doubt("uncertain", reason, NextStep("measure-again"))
+            if not trusted[label]:
+                return Doubt("uncertain", "This class is not yet known for sure on the new sensors.", confirm)
             if strangeness > UNKNOWN:
-                return "unknown", "It is unlike every class that was taught, or the sensors have drifted."
+                reason = "It is unlike every class that was taught, or the sensors have drifted."
+                return Doubt("unknown", reason, NextStep("calibrate"))
             if strangeness > UNCERTAIN or gaps.min() > between:
-                return "uncertain", "It lies unusually far from every class."
-            return "ok", ""
+                return Doubt("uncertain", "It lies unusually far from every class.", NextStep("calibrate"))
+            if odds[label] < CONFIDENT:
+                rival = next(other for other in np.argsort(-odds) if other != label)
+                return Doubt("uncertain", f"It may also be {names[rival]}.", confirm)
+            return Doubt("ok")
 
-        return list(map(doubt, self.model.strangeness(z).min(axis=1), self.model.gaps(x), self._well_measured(z)))
+        strangeness, odds = self.model.strangeness(z).min(axis=1), self.model.probabilities(x)
+        return list(map(doubt, labels, strangeness, self.model.gaps(x), odds, self._well_measured(z)))
 
-    def observe(self, x: Floats) -> None:
+    def known(self, x: Floats) -> Bools:
+        return np.asarray(self.model.strangeness(self._z(x)).min(axis=1) <= UNKNOWN)
+
+    def same_state(self, x: Floats, y: Ints) -> bool:
+        return bool(np.median(self.model.strangeness(self._z(x))[np.arange(len(y)), y]) <= UNCERTAIN)
+
+    def observe_reference(self, x: Floats, label: int) -> None:
+        self.observe(x, learn=False)
+
+    def verification(self, names: Sequence[str]) -> Verification:
+        return Verification("accepted")
+
+    def add_class(self, x: Floats) -> None:
+        z, period, label = self._z(x), self.period, len(self.carry.found)
+        means = np.vstack([period.prior.means, period.prior.fill(z)[0].mean(axis=0)])
+        weights = np.pad(period.weights, ((0, 0), (0, 1)))
+        self.period = replace(period, prior=replace(period.prior, means=means), weights=weights)
+        self.carry = replace(self.carry, found=np.append(self.carry.found, True))
+        self.watch = replace(self.watch, settled=None)
+        self._solve(self.model.space)
+        self.confirm(x, np.full(len(x), label))
+
+    def observe(self, x: Floats, learn: bool = True) -> None:
         x = self._aligned(x)
         x = x[self._well_measured(self.model.space(x))]
         # In pieces that end where the model changes, so that runs teach the same singly and together.
@@ -103,7 +145,7 @@ class Tracking(Method):
             z = self.model.space(piece)
             self.watch = self.watch.after(z, self.model, self.leeway)
             known = self.model.strangeness(z).min(axis=1) <= UNKNOWN
-            if self.parts.observing and known.any():
+            if learn and self.parts.observing and known.any():
                 self._vouch(piece[known])
                 self._learn(z[known], np.full(known.sum(), -1), fit=known.sum() == self.period.room)
 

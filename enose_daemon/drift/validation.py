@@ -1,7 +1,7 @@
 """Answers for training runs that the model did not see."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,8 +15,24 @@ FITTED_RUNS = 100_000
 MIN_FOLDS = 5
 
 
+class LeftOut(NamedTuple):
+    """A label and a status for each run. `ungrouped` are the classes whose groups could not be left out.
+
+    Their runs were left out singly, so replicates of one bottle or day vouched for each other, which flatters them.
+    """
+
+    labels: NDArray[Any]
+    statuses: NDArray[np.str_]
+    ungrouped: list[Any]
+
+
 def left_out(x: ArrayLike, y: Iterable[Any], groups: Iterable[Any] | None = None, **settings: Any) -> NDArray[Any]:
-    """Each run's label according to a model trained without its group.
+    """The labels of `left_out_answers`."""
+    return left_out_answers(x, y, groups, **settings).labels
+
+
+def left_out_answers(x: ArrayLike, y: Iterable[Any], groups: Iterable[Any] | None = None, **settings: Any) -> LeftOut:
+    """Each run's answer from a model trained without its group.
 
     A run whose group is None is a group of its own. A class with a single group cannot be left out whole, so its
     runs are left out singly. A class with a single run is always missed, since nothing is left to learn it from.
@@ -26,8 +42,7 @@ def left_out(x: ArrayLike, y: Iterable[Any], groups: Iterable[Any] | None = None
     named = [None] * len(runs) if groups is None else checks.labels(groups, len(runs), "group")
     classes = checks.distinct(labels)
     checks.size(runs.shape[1], 1, len(classes))
-    numbers = {label: number for number, label in enumerate(classes)}
-    numbered = np.array([numbers[label] for label in labels])
+    numbered = checks.numbered(labels, classes)
 
     spread = [len({named[run] for run in np.flatnonzero(numbered == number)}) for number in range(len(classes))]
     units: dict[tuple[bool, Any], int] = {}
@@ -39,10 +54,14 @@ def left_out(x: ArrayLike, y: Iterable[Any], groups: Iterable[Any] | None = None
     fold %= min(max(FITTED_RUNS // len(runs), MIN_FOLDS), MAX_FOLDS)
 
     predicted, measured = np.empty(len(runs), dtype=int), runs.count(axis=1) > 0
+    statuses = np.full(len(runs), "uncertain")
     for held in (fold == number for number in np.unique(fold)):
         taught = ~held & measured
         if len(np.unique(numbered[taught])) < 2:
             predicted[held] = np.bincount(numbered[~held], minlength=1).argmax()
         else:
-            predicted[held] = DriftClassifier(**settings).fit(runs[taught], numbered[taught]).predict(runs[held])
-    return checks.label_array(classes)[predicted]
+            answers = DriftClassifier(**settings).fit(runs[taught], numbered[taught]).assess(runs[held])
+            predicted[held] = [answer.label for answer in answers]
+            statuses[held] = [answer.status for answer in answers]
+    ungrouped = [label for label, count in zip(classes, spread, strict=True) if count == 1]
+    return LeftOut(checks.label_array(classes)[predicted], statuses, ungrouped)

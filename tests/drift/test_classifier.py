@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support.smells import CLASSES, smells
 
-from enose_daemon.drift import DriftClassifier, DriftError, left_out
+from enose_daemon.drift import METHOD_NAMES, DriftClassifier, DriftError, left_out, left_out_answers
 
 X, Y = smells(12)
 HOLED = np.where(np.eye(*X.shape), np.nan, X)
@@ -31,7 +31,6 @@ def test_labels_of_any_type_come_back_as_given_and_survive_saving(names):
     [
         (lambda m: m.calibrate(X, "milk"), "no class 'milk'"),
         (lambda m: m.calibrate(X, ["tea"]), "label"),
-        (lambda m: m.confirm(X[:2], ["tea", "milk"]), "no class 'milk'"),
         (lambda m: m.confirm(X[:2], ["tea"]), "each of the 2 runs"),
         (lambda m: m.observe(X[:, :5]), "takes 8 features a run, but got 5"),
         (lambda m: m.observe(HOLED), "Feature 0 of run 0 is nan"),
@@ -142,3 +141,18 @@ model.assess(x), model.check_calibration(x, 0), model.change_array([0, None, 1, 
 print(sorted({"scipy", "sklearn"} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("method", METHOD_NAMES)
+def test_a_new_label_adds_a_class_and_keeps_the_others(method):
+    fresh, truth = smells(10, 1)
+    model = DriftClassifier(method=method).fit(X[Y != "tea"], Y[Y != "tea"]).confirm(X[Y == "tea"][:6], ["tea"] * 6)
+    assert model.classes_.tolist() == ["beer", "wine", "tea"]
+    assert DriftClassifier.from_bytes(model.to_bytes()).score(fresh, truth) > 0.9
+
+
+def test_left_out_gives_statuses_and_names_the_classes_whose_groups_it_could_not_leave_out():
+    answers = left_out_answers(X, Y, np.where(Y == "tea", "one pot", np.arange(len(Y)) // 9))
+    assert answers.ungrouped == ["tea"]
+    assert np.mean(answers.statuses == "ok") > 0.8
+    assert left_out_answers(X, Y).ungrouped == CLASSES.tolist()

@@ -108,7 +108,7 @@ def test_a_file_that_expands_past_the_limit_is_refused():
         DriftClassifier.from_bytes(b"enose-model 1\n" + zlib.compress(bytes(model_file.MAX_BYTES + 9), 1))
 
 
-@pytest.mark.parametrize("key", [key for key in HEADER if key != "transforms"])
+@pytest.mark.parametrize("key", [key for key in HEADER if key not in ("transforms", "columns")])
 @pytest.mark.parametrize("value", [None, -1, 9, 8.0, "odcm", ["a", "a", "b"], [{}, 1, 2], {"x": 1}])
 def test_a_header_that_does_not_fit_the_arrays_is_refused(key, value):
     with pytest.raises(DriftError):

@@ -169,7 +169,7 @@ def test_reordered_and_removed_sensors_are_trusted_at_once(model):
 def test_a_replaced_sensor_is_uncertain_until_the_others_vouch_for_it(model):
     x = smells(30, 1, sensors=8)[0] * np.where(np.arange(8) == 0, 40, 1)
     model.change_array([None, *range(1, 8)])
-    assert model.drift() == (1, True, [0])
+    assert model.drift()[:3] == (1, True, [0])
     assert right(model, x) > 0.97
     assert set(statuses(model, x)) == set(statuses(model.calibrate(x[:9:3], "beer"), x)) == {"uncertain"}
     assert np.mean(statuses(model.observe(x[:30]), x) == "ok") > 0.8

@@ -69,6 +69,13 @@ class Fuzzy(Method):
         self.labels = np.concatenate([self.labels, y])[-MAX_LABELLED:]
         self._solve()
 
+    def add_class(self, x: Floats) -> None:
+        label, shared = self.weights.shape[1], self.origin >= 0
+        on_old_array = np.zeros((len(x), self.kept.shape[1]))
+        on_old_array[:, self.origin[shared]] = self._features(x)[:, shared]
+        self.kept, self.kept_labels = linear.with_class(self.kept, self.kept_labels, on_old_array, label)
+        self.confirm(x, np.full(len(x), label))
+
     def observe(self, x: Floats) -> None:
         self.window = np.vstack([self.window, x])[-WINDOW:]
         self.unseen += len(x)

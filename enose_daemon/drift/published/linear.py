@@ -66,6 +66,13 @@ def sample(y: Ints) -> Ints:
     return np.concatenate([runs[evenly(len(runs), kept_of_a_class(len(members)))] for runs in members])
 
 
+def with_class(kept: Floats, labels: Ints, z: Floats, label: int) -> tuple[Floats, Ints]:
+    """The sample, with runs of a new class."""
+    labels = np.append(labels, np.full(len(z), label))
+    chosen = sample(labels)
+    return np.vstack([kept, z])[chosen], labels[chosen]
+
+
 def restored_sample(saved: Saved, features: int | None) -> tuple[Floats, Ints]:
     kept = saved.floats("kept", None, features)
     labels = saved.ints("kept_labels", len(kept), below=saved.classes)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -73,6 +73,14 @@ class Transfer(Method):
         newest = np.r_[:references, max(references, len(z) - MAX_CONFIRMED) : len(z)]
         self._adopt(TransferRuns(z[newest], labels[newest], references))
 
+    def add_class(self, x: Floats) -> None:
+        """As if these had been among the training runs: the papers have no other way."""
+        z, label = linear.with_bias(self.features(x)), self.moments.shape[1]
+        before = dict(vars(self))
+        self.gram, self.moments = self.gram + z.T @ z, np.column_stack([self.moments, z.sum(axis=0)])
+        self.kept, self.kept_labels = linear.with_class(self.kept, self.kept_labels, z[:, :-1], label)
+        self._solve_or_revert(self.runs, before)
+
     def reweigh(self, lambdas: Sequence[float]) -> None:
         """Solves again with other weights, for a search. After NoMinimumError, call it again before any other use."""
         self.lambdas = check_lambdas(lambdas, self.LAMBDAS)
@@ -107,12 +115,7 @@ class Transfer(Method):
         before = dict(vars(self))
         self.columns, self.scaling, self.kept = columns, self.scaling.columns(shared), self.kept[:, shared]
         self.gram, self.moments = self.gram[np.ix_(rows, rows)], self.moments[rows]
-        try:
-            self._index()
-            self._adopt(self.runs._replace(z=self.runs.z[:, shared]))
-        except DriftError:
-            vars(self).update(before)
-            raise
+        self._solve_or_revert(self.runs._replace(z=self.runs.z[:, shared]), before)
 
     def state(self) -> State:
         own = {name: getattr(self, name) for name in ("columns", "gram", "moments", "kept", "kept_labels", "weights")}
@@ -140,6 +143,14 @@ class Transfer(Method):
         self._precision = linear.precision_of(self.gram[:-1, :-1] / runs)
         self._directions = self.kept / (np.linalg.norm(self.kept, axis=1, keepdims=True) + 1e-12)
         self.prepare()
+
+    def _solve_or_revert(self, runs: TransferRuns, before: dict[str, Any]) -> None:
+        try:
+            self._index()
+            self._adopt(runs)
+        except DriftError:
+            vars(self).update(before)
+            raise
 
     def _adopt(self, runs: TransferRuns) -> None:
         self.weights, self.runs = self.solve(runs), runs
