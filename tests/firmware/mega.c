@@ -10,6 +10,7 @@
  */
 #define _GNU_SOURCE
 #include <avr_adc.h>
+#include <avr_timer.h>
 #include <avr_uart.h>
 #include <fcntl.h>
 #include <math.h>
@@ -85,8 +86,22 @@ static void obey(char *line) {
   }
 }
 
+/* simavr 1.6 lacks phase-correct PWM, and has each such timer overflow at every count. No interrupt of theirs is
+ * enabled, but following them would take nine tenths of the time. */
+static void stop_unmodelled_timers(void) {
+  for (avr_io_t *io = avr->io_port; io; io = io->next) {
+    avr_timer_t *timer = (avr_timer_t *)io;
+    if (strcmp(io->kind, "timer") || timer->tov_top || avr_regbit_get(avr, timer->overflow.enable)) continue;
+    for (avr_cycle_timer_slot_p slot = avr->cycle_timers.timer, next; slot; slot = next) {
+      next = slot->next;
+      if (slot->param == timer) avr_cycle_timer_cancel(avr, slot->timer, timer);
+    }
+  }
+}
+
 /* False if the processor has crashed. */
 static int run_slice(void) {
+  stop_unmodelled_timers();
   for (avr_cycle_count_t from = avr->cycle; avr->cycle - from < SLICE;) {
     int state = avr_run(avr);
     if (state == cpu_Done || state == cpu_Crashed) return 0;
