@@ -23,11 +23,17 @@ SCRATCH = "scratch"
 WAL_LIMIT = 8 * 2**20
 # The system caches the file too. SQLite's own 2 MiB for each connection would only fill slowly, over weeks of runs.
 CACHE_KIB = 256
-PRAGMAS = {"journal_mode": "WAL", "synchronous": "FULL", "journal_size_limit": WAL_LIMIT, "cache_size": -CACHE_KIB}
+PRAGMAS = {
+    "journal_mode": "WAL",
+    "synchronous": "FULL",
+    "journal_size_limit": WAL_LIMIT,
+    "cache_size": -CACHE_KIB,
+    "foreign_keys": "ON",
+}
 # A database too large to verify in this time is verified beside the daemon's work instead.
 VERIFY_AT_START_S = 0.1
 # Only another program can lock the database. Callers wait behind one try and their own, and some give up after 5 s.
-LOCKED_OUT_S = 2.0
+BUSY_TIMEOUT_S = 2.0
 DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 # With less room than this no run is begun, so that a sample is not spent on a run that cannot be stored.
 LEAST_FREE_BYTES = 2**20
@@ -38,11 +44,11 @@ class Store:
         self.folder, self.path = folder, folder / DATABASE
         # Counts commits, so that a reader can tell whether what it remembers is still true.
         self.commits = 0
-        self._trouble: StoreError | None = None
+        self._failure: StoreError | None = None
         self._writing = threading.Lock()
         with ExitStack() as opened:
             self._lock = opened.enter_context(files.claim(folder))
-            opened.callback(files.hand_back, folder)
+            opened.callback(files.restore_ownership, folder)
             revision = files.revision_of(self.path)
             verified = revision is None or files.verify(self.path, VERIFY_AT_START_S)
             shutil.rmtree(folder / SCRATCH, ignore_errors=True)
@@ -50,8 +56,13 @@ class Store:
             self._readers = _engine(self.path, "BEGIN", connections=4)
             opened.callback(self._writer.dispose)
             opened.callback(self._readers.dispose)
-            if revision != schema.revisions()[-1]:
+            if revision is None:
+                self._create()
+            elif revision != schema.revisions()[-1]:
                 self._upgrade(revision)
+            # A new or restored database changes to its write-ahead log here, before readers could hold that up.
+            with self._translating_errors():
+                self._writer.connect().close()
             self.close = opened.pop_all().close
         if not verified:
             threading.Thread(target=self._verify, name="verify", daemon=True).start()
@@ -65,33 +76,33 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Session]:
         """Keep it short: an open read stops the write-ahead log from being folded back."""
-        with self._explained(), Session(self._readers) as session:
+        with self._translating_errors(), Session(self._readers) as session:
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """All or nothing, and on the disk when it returns."""
-        with self._writing, self._explained():
-            if isinstance(self._trouble, Damaged):
-                raise StoreError(str(self._trouble))
+        with self._writing, self._translating_errors():
+            if isinstance(self._failure, Damaged):
+                raise StoreError(str(self._failure))
             with Session(self._writer, expire_on_commit=False) as session, session.begin():
                 yield session
             self.commits += 1
 
     def health(self) -> str:
         """`ok`, or why nothing can be stored. After a failed write it tries one, to see if that is over."""
-        if isinstance(self._trouble, CannotWrite):
+        if isinstance(self._failure, CannotWrite):
             with suppress(StoreError):
                 with self.write() as session:
                     session.execute(text("PRAGMA user_version = 0"))
-                self._note(None)
-        if self._trouble is None and self.free_bytes() < LEAST_FREE_BYTES:
+                self._record_failure(None)
+        if self._failure is None and self.free_bytes() < LEAST_FREE_BYTES:
             return str(CannotWrite.because("the disk is full"))
-        return str(self._trouble or "ok")
+        return str(self._failure or "ok")
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A folder for a large passing file. On a Pi, /tmp may be in memory."""
+        """A folder for a large temporary file. On a Pi, /tmp may be in memory."""
         (self.folder / SCRATCH).mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.folder / SCRATCH) as folder:
             yield Path(folder)
@@ -100,33 +111,41 @@ class Store:
         return shutil.disk_usage(self.folder).free
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except DBAPIError as error:
-            if (code := files.code_of(error.orig)) not in DAMAGE | files.PASSING:
+            if (code := files.code_of(error.orig)) not in DAMAGE | files.TRANSIENT_ERRORS:
                 raise
-            trouble = Damaged(str(self.path), error.orig) if code in DAMAGE else CannotWrite.because(error.orig)
-            self._note(trouble)
-            raise trouble from error
+            failure = Damaged(str(self.path), error.orig) if code in DAMAGE else CannotWrite.because(error.orig)
+            self._record_failure(failure)
+            raise failure from error
 
-    def _note(self, trouble: StoreError | None) -> None:
+    def _record_failure(self, failure: StoreError | None) -> None:
         """Damage is final."""
-        if not isinstance(self._trouble, Damaged):
-            if isinstance(trouble, Damaged):
-                log.error("%s", trouble)
-            self._trouble = trouble
+        if not isinstance(self._failure, Damaged):
+            if isinstance(failure, Damaged):
+                log.error("%s", failure)
+            self._failure = failure
 
-    def _upgrade(self, revision: str | None) -> None:
-        if revision is not None:
-            backup = self.folder / files.BACKUPS / f"before-upgrade-from-{revision}.db"
-            backup.parent.mkdir(exist_ok=True)
-            files.back_up(self.path, backup)
-            log.info("Upgrading the database; it was backed up to %s", backup)
+    def _create(self) -> None:
+        with files.creating(self.folder) as path:
+            # With no write-ahead log, all that is committed is in the one file that is then renamed.
+            self._migrate(path, journal_mode="DELETE")
+        log.info("Started a new lab in %s", self.folder)
+
+    def _upgrade(self, revision: str) -> None:
+        backup = self.folder / files.BACKUPS / f"before-upgrade-from-{revision}.db"
+        backup.parent.mkdir(exist_ok=True)
+        files.back_up(self.path, backup)
+        log.info("Upgrading the database; it was backed up to %s", backup)
+        self._migrate(self.path)
+
+    def _migrate(self, path: Path, **pragmas: str) -> None:
         # SQLite alters a table by making it anew, which enforced foreign keys would refuse halfway.
-        engine = _engine(self.path, "BEGIN IMMEDIATE", connections=1, foreign_keys=False)
+        engine = _engine(path, "BEGIN IMMEDIATE", connections=1, foreign_keys="OFF", **pragmas)
         try:
-            with self._explained(), engine.begin() as connection:
+            with self._translating_errors(), engine.begin() as connection:
                 schema.upgrade(connection)
                 if orphan := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
                     raise ValueError(f"rows of {orphan[0]} would refer to nothing")
@@ -142,15 +161,15 @@ class Store:
     def _verify(self) -> None:
         try:
             files.verify(self.path)
-        except StoreError as trouble:
-            self._note(trouble)
+        except StoreError as failure:
+            self._record_failure(failure)
 
 
-def _engine(path: Path, begin: str, connections: int, foreign_keys: bool = True) -> Engine:
+def _engine(path: Path, begin: str, connections: int, **pragmas: str) -> Engine:
     def connect() -> sqlite3.Connection:
         # Transactions are begun below: the driver's own begin too late for a read followed by a write.
-        connection = sqlite3.connect(path, timeout=LOCKED_OUT_S, isolation_level=None, check_same_thread=False)
-        for name, value in {**PRAGMAS, "foreign_keys": foreign_keys}.items():
+        connection = sqlite3.connect(path, timeout=BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
+        for name, value in (PRAGMAS | pragmas).items():
             connection.execute(f"PRAGMA {name} = {value}")
         return connection
 

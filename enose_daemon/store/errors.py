@@ -12,6 +12,14 @@ class Damaged(StoreError):
         )
 
 
+class Emptied(StoreError):
+    def __init__(self, name: str, how: str) -> None:
+        super().__init__(
+            f"{name} {how}, so what it held is lost. Nothing was changed. Put a backup in its place with "
+            "`enose restore FILE`, or start a new lab in an empty data folder."
+        )
+
+
 class CannotWrite(StoreError):
     """Nothing was stored, and a later try may succeed."""
 

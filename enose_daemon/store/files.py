@@ -13,14 +13,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 from enose_daemon.config import DATABASE, LOCK
-from enose_daemon.store.errors import CannotWrite, Damaged, InUse, StoreError
+from enose_daemon.store.errors import CannotWrite, Damaged, Emptied, InUse, StoreError
 from enose_daemon.store.schema import revisions
 
 BACKUPS = "backups"
 # SQLite keeps recent commits beside the database, so these only ever move together.
 PARTS = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", f"{DATABASE}-journal")
-PASSING = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY}
-PASSING |= {sqlite3.SQLITE_READONLY}
+# A database has its own name only once it is whole, so an empty one is never that of a first start.
+CREATING, RESTORING = "creating.db", "restoring.db"
+TRANSIENT_ERRORS = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY}
+TRANSIENT_ERRORS |= {sqlite3.SQLITE_READONLY}
 
 
 def claim(folder: Path) -> BinaryIO:
@@ -48,7 +50,7 @@ def claim(folder: Path) -> BinaryIO:
     raise InUse(f"Another enose process is using {folder}. Stop it, or choose another folder with --data.")
 
 
-def hand_back(folder: Path) -> None:
+def restore_ownership(folder: Path) -> None:
     """What a command made under sudo must still belong to the daemon's user."""
     if os.geteuid() == 0 and (owner := folder.stat()).st_uid != 0:
         for path in (folder / name for name in (*PARTS, LOCK, BACKUPS)):
@@ -63,8 +65,10 @@ def code_of(error: BaseException | None) -> int:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[sqlite3.Connection]:
+    # A rollback journal is left by a write that was cut off. SQLite must undo that write before it can read.
+    mode = "rw" if Path(f"{path.resolve()}-journal").exists() else "ro"
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)) as database:
             yield database
     # The second is raised in place of an error whose text quotes a damaged schema.
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
@@ -72,19 +76,22 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
             raise TimeoutError from error
         if not os.access(path, os.R_OK) or path.is_dir():
             raise StoreError(f"{path} is no file that this user may read. Check its owner, or use sudo.") from error
-        if code_of(error) in PASSING:
+        if code_of(error) in TRANSIENT_ERRORS:
             raise CannotWrite(f"{path} cannot be read or copied ({error}). Check the free disk space.") from error
         raise Damaged(str(path), error) from error
 
 
 def revision_of(path: Path) -> str | None:
-    """The file's schema revision, or None if it holds nothing yet. Refuses what this version must not touch."""
+    """The file's schema revision, or None if there is no such file. Refuses what this version must not touch."""
     if not path.exists():
         return None
+    # SQLite takes a file of one byte or none for a new database, and would delete the write-ahead log beside it.
+    if path.is_file() and path.stat().st_size <= 1:
+        raise Emptied(str(path), "is empty")
     with _reading(path) as database:
         tables = {name for (name,) in database.execute("SELECT name FROM sqlite_schema")}
         if not tables:
-            return None
+            raise Emptied(str(path), "is empty")
         if not tables >= {"alembic_version", "runs"}:
             raise StoreError(f"{path} is not an enose database. It is left as it is.")
         (revision,) = database.execute("SELECT max(version_num) FROM alembic_version").fetchone()
@@ -96,6 +103,19 @@ def revision_of(path: Path) -> str | None:
             "It is left as it is. Upgrade enose, or restore the backup taken before that upgrade."
         )
     return revision
+
+
+@contextmanager
+def creating(folder: Path) -> Iterator[Path]:
+    """A path at which to make the folder's first database. It becomes that when the block ends."""
+    for remnant in (folder / name for name in (f"{DATABASE}-wal", f"{DATABASE}-journal", RESTORING)):
+        if remnant.exists() and remnant.stat().st_size:
+            raise Emptied(str(folder / DATABASE), f"is missing, though {remnant.name} is there")
+    for unfinished in folder.glob(f"{CREATING}*"):
+        unfinished.unlink()
+    yield folder / CREATING
+    (folder / CREATING).rename(folder / DATABASE)
+    _sync(folder)
 
 
 def verify(path: Path, seconds: float = inf) -> bool:
@@ -128,7 +148,7 @@ def back_up(source: Path, target: Path) -> None:
 def restore(backup: Path, folder: Path) -> Path | None:
     """Put a backup in force. Returns the folder that the database before it was moved to, if there was one."""
     with claim(folder):
-        incoming = folder / "restoring.db"
+        incoming = folder / RESTORING
         back_up(backup, incoming)
         aside = None
         if present := [folder / name for name in PARTS if (folder / name).exists()]:
@@ -136,7 +156,7 @@ def restore(backup: Path, folder: Path) -> Path | None:
             for path in present:
                 path.rename(aside / path.name)
         incoming.rename(folder / DATABASE)
-        hand_back(folder)
+        restore_ownership(folder)
         _sync(folder)
     return aside
 

@@ -5,6 +5,8 @@ import re
 import shutil
 import signal
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from random import Random
@@ -38,10 +40,29 @@ def damage_the_runs(path):
     overwrite(path, (page - 1) * 4096, b"\xff" * 4096)
 
 
+def drop_every_table(path):
+    for (name,) in execute(path, "SELECT name FROM sqlite_schema WHERE type = 'table'"):
+        execute(path, f'DROP TABLE "{name}"')
+
+
+def cut_off_a_write(path):
+    """Leaves half of a transaction in the file, and the rollback journal that undoes it."""
+    script = "PRAGMA journal_mode=DELETE; PRAGMA cache_size=1; BEGIN; DELETE FROM curves; DELETE FROM runs"
+    program = f"import os, sqlite3; db = sqlite3.connect({str(path)!r}); db.executescript({script!r}); os._exit(0)"
+    subprocess.run([sys.executable, "-c", program], check=True)
+    with (
+        pytest.raises(sqlite3.OperationalError, match="readonly"),
+        closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as reader,
+    ):
+        reader.execute("SELECT * FROM runs")
+
+
 SPOILED = {
     "zeroed head": (lambda path: overwrite(path, 0, bytes(4096)), "is damaged"),
     "bad page": (damage_the_runs, "is damaged"),
     "cut short": (lambda path: os.truncate(path, path.stat().st_size // 2), "is damaged"),
+    "no bytes": (lambda path: os.truncate(path, 0), "is empty"),
+    "no tables": (drop_every_table, "is empty"),
     "newer": (lambda path: execute(path, "UPDATE alembic_version SET version_num = '9999'"), "a newer enose"),
     "foreign": (lambda path: execute(path, "DROP TABLE alembic_version"), "not an enose database"),
 }
@@ -70,6 +91,74 @@ def test_a_damaged_or_newer_database_is_refused_untouched_and_a_backup_restores(
     assert [kept.read_bytes() for kept in pi.data.glob("before-restore-*/enose.db")] == [spoiled]
     pi.start()
     assert pi.client.predict(1)["label"] == "beer"
+
+
+@pytest.mark.parametrize("size", [0, 1, None])
+def test_the_write_ahead_log_of_an_emptied_or_missing_database_is_kept_and_no_new_lab_is_started(pi, size):
+    pi.start()
+    pi.client.correct(1, note="only in the log")
+    pi.stop(signal.SIGKILL)
+    path, log = pi.data / "enose.db", (pi.data / "enose.db-wal").read_bytes()
+    if size is None:
+        path.unlink()
+    else:
+        os.truncate(path, size)
+    for _ in range(2):
+        with pytest.raises(StoreError, match=r"is (empty|missing).*enose restore"):
+            Store(pi.data)
+    assert b"only in the log" in log
+    assert (pi.data / "enose.db-wal").read_bytes() == log
+
+
+def test_a_restore_that_was_cut_off_starts_no_new_lab_and_can_be_done_again(trained_folder):
+    data, backup = trained_folder / "data", trained_folder / "backup.db"
+    files.back_up(data / "enose.db", backup)
+    (data / "enose.db").rename(data / files.RESTORING)
+    with pytest.raises(StoreError, match="enose restore"):
+        Store(data)
+    files.restore(backup, data)
+    with in_process(data) as served:
+        assert served.client.run(1)["label"] == "beer"
+
+
+@pytest.mark.parametrize("moment", ["CREATE TABLE", "COMMIT", "rename", "journal_mode = WAL"])
+def test_a_first_start_that_was_cut_off_is_made_again(tmp_path, moment):
+    program = f"""
+import os, pathlib, sqlite3, sys
+from enose_daemon.store import Store
+
+def cut_at(text):
+    if {moment!r} in text:
+        os._exit(9)
+
+def traced(*args, connect=sqlite3.connect, **options):
+    database = connect(*args, **options)
+    database.set_trace_callback(cut_at)
+    return database
+
+sqlite3.connect = traced
+sys.addaudithook(lambda event, args: event == "os.rename" and args[0].endswith(".db") and cut_at(event))
+Store(pathlib.Path(sys.argv[1]))
+"""
+    assert subprocess.run([sys.executable, "-c", program, tmp_path / "data"], check=False).returncode == 9
+    with in_process(tmp_path / "data") as served:
+        assert (served.get("/health")["storage"], served.get("/runs")["items"]) == ("ok", [])
+    assert execute(tmp_path / "data/enose.db", "PRAGMA journal_mode") == [("wal",)]
+    assert list(tmp_path.glob(f"data/{files.CREATING}*")) == []
+
+
+@pytest.mark.parametrize("first", ["start", "backup"])
+def test_a_write_that_was_cut_off_with_a_rollback_journal_is_undone(trained_folder, first):
+    path = trained_folder / "data/enose.db"
+    runs = execute(path, "SELECT * FROM runs")
+    cut_off_a_write(path)
+    if first == "backup":
+        files.back_up(path, backup := trained_folder / "backup.db")
+        assert execute(backup, "SELECT * FROM runs") == runs
+    with in_process(path.parent) as served:
+        assert len(list(served.client.runs())) == len(runs) > 0
+        assert served.get("/runs/1/curves")["seconds"]
+    assert execute(path, "SELECT * FROM runs") == runs
 
 
 def test_damage_that_is_found_after_the_start_is_reported_and_stops_all_writing(trained_folder, monkeypatch):
@@ -105,8 +194,10 @@ def test_a_backup_taken_while_the_daemon_measures_is_whole_and_answers_the_same(
     answer, backup = trained.client.predict(), tmp_path / "backup.db"
     with ThreadPoolExecutor() as pool:
         command = pool.submit(enose, "backup", backup, "--data", trained.data)
+        meanwhile = 0
         while not command.done():
-            trained.measure("beer")
+            meanwhile += trained.measure("beer")["state"] == "done"
+    assert meanwhile
     assert command.result().returncode == 0
     assert execute(backup, "PRAGMA integrity_check") == [("ok",)]
     assert enose("restore", backup, "--data", tmp_path / "spare").returncode == 0
