@@ -1,12 +1,13 @@
 """The routes put together."""
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 
 from enose_daemon import console
 from enose_daemon.api import learning, measuring, problems, transfer, watching
 from enose_daemon.api.access import Access
 from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
+from enose_daemon.api.queries import QueryCheck
 from enose_daemon.lab.station import Station
 from enose_daemon.lab.status import VERSION
 
@@ -22,6 +23,7 @@ def create_app(station: Station, stream: EventStream, metrics: Metrics) -> FastA
         version=VERSION,
         docs_url=None,
         redoc_url=None,
+        dependencies=[Depends(QueryCheck())],
         responses={"4XX": refusal},
         generate_unique_id_function=lambda route: route.name,
     )
