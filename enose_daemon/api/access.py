@@ -36,14 +36,20 @@ class Access:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        answer: ASGIApp | None = self._refusal(scope["path"], dict(scope["headers"]))
-        if answer is None and scope["method"] != "GET" and scope["path"] not in UPLOADS:
-            body = await _read(receive)
-            answer, receive = _too_much(body), _again(body, receive)
-            # `curl -d` calls JSON a form. With Origin checked, nothing is gained by insisting on the type.
-            others = [header for header in scope["headers"] if header[0] != b"content-type"]
-            scope["headers"] = [*others, (b"content-type", b"application/json")]
-        return await (answer or self._app)(scope, receive, send)
+        if refusal := self._refusal(scope["path"], dict(scope["headers"])):
+            return await refusal(scope, receive, send)
+        if scope["method"] == "GET" or scope["path"] in UPLOADS:
+            return await self._app(scope, receive, send)
+        body = await _read_body(receive)
+        if body is None:
+            # Half a request must not be acted on.
+            return None
+        if refusal := _body_refusal(body):
+            return await refusal(scope, receive, send)
+        # `curl -d` calls JSON a form. With Origin checked, nothing is gained by insisting on the type.
+        others = [header for header in scope["headers"] if header[0] != b"content-type"]
+        scope["headers"] = [*others, (b"content-type", b"application/json")]
+        return await self._app(scope, _replaying(body, receive), send)
 
     def _refusal(self, path: str, headers: dict[bytes, bytes]) -> Response | None:
         host, origin = headers.get(b"host", b"localhost").lower(), headers.get(b"origin")
@@ -70,18 +76,19 @@ class Access:
             return False
 
 
-async def _read(receive: Receive) -> bytes:
-    """The body, or enough of it to see that it is too large."""
+async def _read_body(receive: Receive) -> bytes | None:
+    """The body, or enough of it to see that it is too large. None if the connection ended first."""
     body, more = bytearray(), True
     while more and len(body) <= MAX_JSON_BYTES:
         message = await receive()
-        # If the caller has gone, half a request must not pass for a whole one.
-        body += message.get("body", b"\0")
+        if message["type"] == "http.disconnect":
+            return None
+        body += message.get("body", b"")
         more = message.get("more_body", False)
     return bytes(body)
 
 
-def _again(body: bytes, receive: Receive) -> Receive:
+def _replaying(body: bytes, receive: Receive) -> Receive:
     first: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:
@@ -90,7 +97,7 @@ def _again(body: bytes, receive: Receive) -> Receive:
     return replay
 
 
-def _too_much(body: bytes) -> Response | None:
+def _body_refusal(body: bytes) -> Response | None:
     if len(body) > MAX_JSON_BYTES:
         return problem(413, "too-large", f"A request may hold {MAX_JSON_BYTES >> 10} KiB. Send files to POST /imports.")
     outside_strings = b"".join(re.sub(rb"\\.", b"", body).split(b'"')[::2])

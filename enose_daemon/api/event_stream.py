@@ -21,7 +21,7 @@ class EventStream:
 
     def __init__(self, events: Events) -> None:
         self._events = events
-        self._queues: set[EventQueue] = set()
+        self._queues: dict[EventQueue, asyncio.AbstractEventLoop] = {}
         self._closed = False
 
     def require_room(self) -> None:
@@ -44,21 +44,21 @@ class EventStream:
             if not self._closed:
                 loop.call_soon_threadsafe(enqueue, topic, data)
 
-        self._queues.add(queue)
+        self._queues[queue] = loop
         if self._closed:
             self._end(queue)
         try:
             with self._events.listening(on_event, *topics):
                 yield queue
         finally:
-            self._queues.discard(queue)
+            self._queues.pop(queue, None)
 
     def close(self) -> None:
-        """Ends every stream and wait: the server would otherwise wait for them for ever."""
+        """Ends every stream and wait, from any thread: the server would otherwise wait for them for ever."""
         self._closed = True
-        for queue in list(self._queues):
-            self._end(queue)
+        for queue, loop in self._queues.copy().items():
+            loop.call_soon_threadsafe(self._end, queue)
 
     def _end(self, queue: EventQueue) -> None:
-        self._queues.discard(queue)
+        self._queues.pop(queue, None)
         queue.put_nowait(None)

@@ -1,7 +1,8 @@
 """Prometheus metrics."""
 
 from collections import Counter
-from typing import get_args
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, get_args
 
 from pydantic import BaseModel
 
@@ -12,6 +13,9 @@ from enose_daemon.lab.results import age
 from enose_daemon.lab.station import Station
 from enose_daemon.store.tables import ResultStatus, now
 
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
 
 class Metrics:
     """Counters start at zero with the daemon. No label holds a user's text."""
@@ -20,21 +24,27 @@ class Metrics:
         self._station = station
         self._runs = Counter(dict.fromkeys(("done", "failed", "cancelled"), 0))
         self._answers = Counter(dict.fromkeys(get_args(ResultStatus), 0))
-        self._counted = 0
+        self._last_counted_run = 0
 
     def on_event(self, topic: Topic, data: BaseModel) -> None:
         if isinstance(data, ResultView):
             self._answers[data.status] += 1
-        elif isinstance(data, RunView) and data.state != "running" and data.id > self._counted:
+        elif isinstance(data, RunView) and data.state != "running" and data.id > self._last_counted_run:
             self._runs[data.state] += 1
-            self._counted = data.id
+            self._last_counted_run = data.id
 
     def text(self) -> bytes:
-        from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, generate_latest
-        from prometheus_client import Counter as Total
+        from prometheus_client import generate_latest
 
-        status, registry = self._station.status(), CollectorRegistry()
-        ProcessCollector(registry=registry)
+        return generate_latest(self)
+
+    def collect(self) -> Iterator["Metric"]:
+        """prometheus_client's interface for values that are kept elsewhere."""
+        from prometheus_client import ProcessCollector
+        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+        yield from ProcessCollector(registry=None).collect()
+        status = self._station.status()
         model, drift = status.model, status.drift
         gauges: dict[str, tuple[str, float | None]] = {
             "instrument_connected": ("1 if the board answers", status.instrument == CONNECTED),
@@ -53,11 +63,11 @@ class Metrics:
         }
         for name, (meaning, value) in gauges.items():
             if value is not None:
-                Gauge(f"enose_{name}", meaning, registry=registry).set(value)
-        Total("enose_dropped_lines", "Damaged lines from the board", registry=registry).inc(status.dropped_lines)
-        Total("enose_lost_frames", "Frames that never arrived", registry=registry).inc(status.lost_frames)
+                yield GaugeMetricFamily(f"enose_{name}", meaning, value)
+        yield CounterMetricFamily("enose_dropped_lines", "Damaged lines from the board", status.dropped_lines)
+        yield CounterMetricFamily("enose_lost_frames", "Frames that never arrived", status.lost_frames)
         for name, label, counts in (("runs", "state", self._runs), ("answers", "status", self._answers)):
-            total = Total(f"enose_{name}", f"Measured {name}, by {label}", [label], registry=registry)
+            total = CounterMetricFamily(f"enose_{name}", f"Measured {name}, by {label}", labels=[label])
             for word, count in counts.items():
-                total.labels(word).inc(count)
-        return generate_latest(registry)
+                total.add_metric([word], count)
+            yield total

@@ -7,6 +7,7 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
 
 from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
@@ -15,6 +16,8 @@ from enose_daemon.lab.responses import Health, Status
 from enose_daemon.lab.station import Station
 
 HEARTBEAT_S = 5
+# Without the second, nginx holds a stream back until its buffer is full.
+STREAM_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
 def routes(station: Station, stream: EventStream, metrics: Metrics) -> APIRouter:
@@ -35,25 +38,25 @@ def routes(station: Station, stream: EventStream, metrics: Metrics) -> APIRouter
         topics = topic or get_args(Topic)
         stream.require_room()
 
-        async def pulse() -> str:
+        async def heartbeat() -> str:
             if "status" not in topics:
                 return ": alive\n\n"
-            return f"event: status\ndata: {(await run_in_threadpool(station.status)).model_dump_json()}\n\n"
+            return _encode("status", await run_in_threadpool(station.status))
 
         async def events() -> AsyncIterator[str]:
             with stream.subscribe(*topics) as queue:
-                yield await pulse()
+                yield await heartbeat()
                 while True:
                     try:
                         event = await asyncio.wait_for(queue.get(), HEARTBEAT_S)
                     except TimeoutError:
-                        yield await pulse()
+                        yield await heartbeat()
                         continue
                     if event is None:
                         return
-                    yield f"event: {event[0]}\ndata: {event[1].model_dump_json()}\n\n"
+                    yield _encode(*event)
 
-        return StreamingResponse(events(), media_type="text/event-stream", headers={"Cache-Control": "no-store"})
+        return StreamingResponse(events(), media_type="text/event-stream", headers=STREAM_HEADERS)
 
     @router.get("/metrics", response_class=Response)
     def get_metrics() -> Response:
@@ -61,3 +64,7 @@ def routes(station: Station, stream: EventStream, metrics: Metrics) -> APIRouter
         return Response(metrics.text(), media_type="text/plain; version=0.0.4")
 
     return router
+
+
+def _encode(topic: Topic, data: BaseModel) -> str:
+    return f"event: {topic}\ndata: {data.model_dump_json()}\n\n"

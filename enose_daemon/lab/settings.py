@@ -40,11 +40,24 @@ class CycleSettings(Section):
 
 class Mqtt(Section):
     host: str = Field(min_length=1)
+    tls: bool = False
     port: Port = 1883
+    ca_file: Path | None = None
     topic: str | None = Field(default=None, pattern=r"^[^#+\x00]{1,200}$")
+    client_id: str | None = Field(default=None, pattern=r"^[^\x00-\x1f]{1,200}$")
     username: str | None = None
     password: SecretStr | None = None
-    tls: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tls_port(cls, given: Any) -> Any:
+        return {"port": 8883, **given} if isinstance(given, dict) and given.get("tls") is True else given
+
+    @model_validator(mode="after")
+    def _ca_file_is_used(self) -> Self:
+        if self.ca_file and not self.tls:
+            raise ValueError("`ca_file` needs `tls = true`, or the connection would not be encrypted")
+        return self
 
 
 class Settings(Section):

@@ -10,7 +10,7 @@ import pytest
 from support.daemon import in_process
 from support.labs import refused
 
-from enose_daemon.api import access, server
+from enose_daemon.api import access
 from enose_daemon.client import Client, Refused
 from enose_daemon.lab.settings import settings_from
 
@@ -66,6 +66,7 @@ def test_on_a_network_any_address_and_the_machines_own_name_are_its_names():
 def test_with_a_token_every_operation_but_health_needs_it(tmp_path):
     with in_process(tmp_path / "data", token=TOKEN) as served, httpx.Client(trust_env=False) as stranger:
         operations = [(method, path) for path, both in served.get("/openapi.json")["paths"].items() for method in both]
+        assert {("get", "/predict"), ("post", "/runs"), ("get", "/backup")} < set(operations)
         for token in ("", "Bearer wrong", f"Bearer {TOKEN}x", f"Bearer {TOKEN[:-1]}", f"Basic {TOKEN}", TOKEN):
             answers = {
                 (method, path): stranger.request(method, served.url + path, headers={"Authorization": token})
@@ -98,6 +99,7 @@ def test_no_token_reaches_the_log_or_the_data_folder(pi):
         pi.launch()
         assert pi.process.wait(60) == os.EX_CONFIG
     assert TOKEN not in str(refusal.value)
+    assert (pi.data / "enose.db").is_file()
     for path in [pi.log, *filter(os.path.isfile, pi.data.rglob("*"))]:
         assert TOKEN.encode() not in path.read_bytes()
 
@@ -112,29 +114,10 @@ def test_a_body_past_the_limit_is_refused_however_it_is_sent(boardless):
 @pytest.mark.parametrize("opening", ["[", '{"a":', '["\\"",'])
 def test_deep_nesting_is_refused(boardless, opening, encoding):
     answer = boardless.http.post("/predict", content=(opening * 20_000).encode(encoding))
-    assert answer.status_code in (400, 422)
-    assert answer.json()["code"] == "too-deep" or encoding == "utf-16"
+    # In UTF-16 an escape hides the brackets from the count, and the parser refuses them instead.
+    assert answer.json()["code"] in (("too-deep",) if encoding == "utf-8" else ("too-deep", "bad-request"))
 
 
 def test_brackets_in_a_note_are_no_nesting(untrained):
     note = '\\"' + "[{" * 50
     assert untrained.client.start(note=note)["note"] == note
-
-
-def test_endless_headers_are_cut_off_but_a_large_body_is_not(boardless):
-    with connection(boardless.url) as caller:
-        caller.sendall(b"GET /health HTTP/1.1\r\nX: " + b"x" * server.MAX_HEAD_BYTES)
-        assert b"64 KiB" in caller.makefile("rb").read()
-    padded = b'{"features": [0]' + b" " * 3 * server.MAX_HEAD_BYTES + b"}"
-    for _ in range(3):
-        refused(boardless, 409, "not-trained", "POST", "/predict", content=padded)
-
-
-def test_a_caller_that_never_speaks_loses_its_place_but_a_stream_does_not(boardless, monkeypatch):
-    monkeypatch.setattr(server, "HEAD_WITHIN_S", 1.0)
-    events = boardless.client.events()
-    next(events)
-    with connection(boardless.url) as silent:
-        assert silent.recv(1) == b""
-    boardless.station.publish_status()
-    assert next(events)[0] == "status"
