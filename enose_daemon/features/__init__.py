@@ -1,5 +1,6 @@
 """Curves to features, fingerprints and quality flags, with no I/O."""
 
+from enose_daemon.features.conditions import unusual_conditions
 from enose_daemon.features.extraction import Features, Flag, extract
 from enose_daemon.features.fingerprints import (
     COLUMNS,
@@ -9,6 +10,7 @@ from enose_daemon.features.fingerprints import (
     fingerprint_of_ratios,
     usual_test_s,
 )
+from enose_daemon.features.leakage import giveaway_channels
 from enose_daemon.features.recording import Floats, Recording
 
 __all__ = [
@@ -22,5 +24,7 @@ __all__ = [
     "extract",
     "fingerprint",
     "fingerprint_of_ratios",
+    "giveaway_channels",
+    "unusual_conditions",
     "usual_test_s",
 ]

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from enose_daemon.features import faults, response
 from enose_daemon.features.levels import WINDOW_S, change, finite, levels, median, signals, trend, window
 from enose_daemon.features.recording import Bools, Floats, Recording
 from firmware_protocol import Phase
@@ -15,10 +16,6 @@ UNSETTLED = 0.05
 SIGNIFICANT = 5.0
 # A signal that stays under this share of full scale is at its floor.
 FLOOR = 0.001
-# Fewer equal readings than this may be chance.
-STUCK_FRAMES = 20
-# A sensor is noisy if this share of its baseline readings differ from the one before.
-NOISY = 0.8
 # No sensor gives a larger feature, and arithmetic on one would overflow.
 LARGEST = 1e100
 # A pause this many times the usual frame interval is a gap.
@@ -58,37 +55,25 @@ def extract(recording: Recording) -> Features:
     values, signal = change(sensors, r0, rs), signals(sensors)
     scaled = np.array([sensor.full_scale is not None for sensor in sensors], dtype=bool)
 
-    low, high = np.minimum(r0, rs), np.maximum(r0, rs)
-    rail = np.where(signal, scaled & (high >= 1), (low <= 0) | np.isinf(high))
+    responding = response.responding(measured, r0)
+    rail = faults.railed(baseline, test, responding)
     silent = signal & (np.maximum(np.abs(r0), np.abs(rs)) <= FLOOR * scaled)
-    dead = ~rail & (~(np.abs(values) <= LARGEST) | (_stuck(measured) & ~silent))
+    dead = ~rail & (~(np.abs(values) <= LARGEST) | (faults.stuck(measured) & ~silent))
     moved, error = trend(baseline)
     unsettled = ~dead & ~rail & (scaled | ~signal) & (np.abs(moved) > np.maximum(UNSETTLED, SIGNIFICANT * error))
 
     found: dict[FlagKind, Bools] = {"dead": dead, "rail": rail, "silent": silent, "unsettled": unsettled}
     flags = [Flag(kind, int(sensor)) for kind, which in found.items() for sensor in np.flatnonzero(which)]
     flags += _gaps(measured)
+    sound = ~(dead | rail | unsettled)
+    if sound.any() and not responding[sound].any():
+        flags.append(Flag("no-response"))
     conditions = median(before_cleaning.conditions().readings)
     return Features(np.where(dead | rail, np.nan, values), finite(r0), tuple(flags), finite(conditions))
 
 
-def _stuck(frames: Recording) -> Bools:
-    """One reading ever since the baseline ended; or all through the test's window, on a sensor that was noisy."""
-
-    def constant(part: Recording) -> Bools:
-        if len(part) < STUCK_FRAMES:
-            return np.zeros(len(part.sensors), dtype=bool)
-        return np.asarray(np.fmax.reduce(part.readings) == np.fmin.reduce(part.readings))
-
-    baseline = frames.during(Phase.BASELINE)
-    since = frames.rows(slice(max(min(len(baseline) - 1, len(frames) - STUCK_FRAMES), 0), None))
-    noisy: Bools = np.count_nonzero(baseline.readings[1:] != baseline.readings[:-1], axis=0) > NOISY * len(baseline)
-    return constant(since) | (constant(window(frames.during(Phase.TEST))) & noisy)
-
-
 def _gaps(frames: Recording) -> list[Flag]:
-    steps = np.diff(frames.seconds)
-    usual = np.median(steps) if len(steps) else 0.0
+    steps, usual = np.diff(frames.seconds), frames.interval
     if usual <= 0 or steps.max() <= GAP * usual:
         return []
     lost = np.where(steps > GAP * usual, steps - usual, 0).sum()

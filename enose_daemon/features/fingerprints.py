@@ -1,19 +1,22 @@
 """A run's fingerprint: the same few columns for each gas sensor, read at set moments of the test phase."""
 
 from collections.abc import Iterable
-from statistics import median_low
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from enose_daemon.features.extraction import LARGEST, extract
+from enose_daemon.features.extraction import GAP, LARGEST, extract
+from enose_daemon.features.faults import at_rail
 from enose_daemon.features.levels import change, levels, median, signals, window
 from enose_daemon.features.recording import Floats, Recording
-from firmware_protocol import Phase
+from firmware_protocol import Phase, Sensor
 
+# Stored fingerprints and models carry this. Raise it when a column, or the way of reading one, changes.
 FINGERPRINT_VERSION = 1
 # A test phase counts as whole from this share of the usual length.
 WHOLE = 0.9
+# A frame that is late by this share of the frame interval still counts as on time.
+JITTER = 0.1
 
 
 class Column(NamedTuple):
@@ -24,30 +27,37 @@ class Column(NamedTuple):
     moment: float
 
 
+# docs/features.md says how these were chosen.
 COLUMNS = (
     Column("ratio", "ratio", 1),
-    Column("change", "change", 1),
-    Column("ratio_early", "ratio", 1 / 12),
-    Column("ratio_rising", "ratio", 1 / 4),
+    Column("change_twelfth", "change", 1 / 12),
+    Column("ratio_quarter", "ratio", 1 / 4),
+    Column("change_half", "change", 1 / 2),
 )
 TRANSFORMS = tuple(column.transform for column in COLUMNS)
 
 
 def fingerprint(recording: Recording, test_s: float) -> Floats:
-    """Each gas sensor's columns, adjacent, with NaN where masked. `test_s` is the length of a whole test phase."""
-    gas = recording.gas()
-    found = np.full((len(gas.sensors), len(COLUMNS)), np.nan)
+    """Each gas sensor's columns, adjacent, with NaN where masked. `test_s` is the length of a whole test phase.
+
+    A longer test phase is read only that far. A shorter one lacks the columns whose moment it did not reach.
+    """
+    recording = recording.cut(np.inf).gas()
+    sensors, test, interval = recording.sensors, recording.during(Phase.TEST), recording.interval
+    features = extract(recording.cut(test_s + JITTER * interval))
+    found = np.full((len(sensors), len(COLUMNS)), np.nan)
     for index, column in enumerate(COLUMNS):
-        if gas.during(Phase.TEST).duration >= WHOLE * column.moment * test_s:
-            part = gas.cut(column.moment * test_s)
-            features = extract(part)
-            found[:, index] = features.values
-            if column.transform == "change":
-                rs = median(levels(window(part.during(Phase.TEST))))
-                with np.errstate(all="ignore"):
-                    conductance = -change(gas.sensors, features.baseline, rs) / rs
-                found[:, index] *= np.where(signals(gas.sensors), 1, 0)
-                found[:, index] += np.where(signals(gas.sensors), 0, conductance)
+        moment = column.moment * test_s + JITTER * interval
+        # The response is still rising at the earlier moments, so they get no slack: every frame must have come.
+        reached = test.duration + interval > moment or (column.moment == 1 and test.duration >= WHOLE * test_s)
+        frames = test.cut(moment)
+        lost = frames.duration + GAP * interval < WHOLE * column.moment * test_s
+        if reached and not lost:
+            last = window(frames)
+            response = change if column.transform == "ratio" else _undivided_change
+            values = response(sensors, features.baseline, median(levels(last)))
+            found[:, index] = np.where(at_rail(last), np.nan, values)
+    found[np.isnan(features.values)] = np.nan
     return np.where(np.abs(found) <= LARGEST, found, np.nan).ravel()
 
 
@@ -59,5 +69,15 @@ def fingerprint_of_ratios(values: Floats) -> Floats:
 
 
 def usual_test_s(durations: Iterable[float]) -> float:
-    """The length of a whole test phase, for training runs whose test phases lasted this long (one at least)."""
-    return median_low(durations)
+    """The length of a whole test phase for a training set: the longest that three quarters of its runs reach.
+
+    So most runs are read at the same seconds and have every column, and a few short ones do not cut the others.
+    """
+    ordered = sorted(durations)
+    return ordered[len(ordered) // 4]
+
+
+def _undivided_change(sensors: tuple[Sensor, ...], before: Floats, after: Floats) -> Floats:
+    """Of a resistor's conductance, 1/Rs − 1/R0, or of a signal."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(signals(sensors), after - before, 1 / after - 1 / before)

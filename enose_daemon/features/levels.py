@@ -6,6 +6,7 @@ from enose_daemon.features.recording import Bools, Floats, Recording
 from firmware_protocol import Sensor
 
 WINDOW_S = 30.0
+FEWEST_FOR_NOISE = 4
 
 
 def signals(sensors: tuple[Sensor, ...]) -> Bools:
@@ -51,6 +52,16 @@ def median(values: Floats) -> Floats:
     return np.where(2 * count >= len(values), middle, np.nan)
 
 
+def noise(values: Floats) -> Floats:
+    """Each column's standard deviation from frame to frame, robust to spikes and slopes. NaN from too few frames."""
+    if len(values) < FEWEST_FOR_NOISE:
+        return np.full(values.shape[1], np.nan)
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.diff(values, axis=0)
+        # For normal noise, the median deviation of the steps is 0.95 σ.
+        return median(np.abs(steps - median(steps))) / 0.95
+
+
 def finite(values: Floats) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
@@ -65,11 +76,10 @@ def trend(frames: Recording) -> tuple[Floats, Floats]:
     """How far each sensor moves across these frames, as `change` counts it, and the standard error of that."""
     values = levels(frames)
     half = len(values) // 2
-    if half < 2:
+    if len(values) < FEWEST_FOR_NOISE:
         return np.zeros(len(frames.sensors)), np.full(len(frames.sensors), np.inf)
     with np.errstate(invalid="ignore", over="ignore"):
         relative = change(frames.sensors, median(values), values)
-        steps = np.diff(relative, axis=0)
-        # For normal noise, the median deviation of the steps is 0.95 σ, and a median's error is 1.25 σ/√n.
-        error = 1.25 * median(np.abs(steps - median(steps))) / 0.95 * np.sqrt(2 / half)
+        # A median's error is 1.25 σ/√n.
+        error = 1.25 * noise(relative) * np.sqrt(2 / half)
         return 2 * (median(relative[half:]) - median(relative[:half])), 2 * error

@@ -50,6 +50,11 @@ class Recording:
         """Seconds from the first frame to the last."""
         return float(self.seconds[-1] - self.seconds[0]) if len(self) else 0.0
 
+    @property
+    def interval(self) -> float:
+        """The usual seconds from one frame to the next."""
+        return float(np.median(np.diff(self.seconds))) if len(self) > 1 else 0.0
+
     def cut(self, exposure: float) -> "Recording":
         """The run as it stood `exposure` seconds after the first frame of its test phase."""
         test = self.during(Phase.TEST)

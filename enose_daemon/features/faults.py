@@ -1,0 +1,57 @@
+"""Sensors that do not measure: open, shorted, saturated or stuck."""
+
+import numpy as np
+
+from enose_daemon.features.levels import levels, median, noise, signals, through_divider, window
+from enose_daemon.features.recording import Bools, Recording
+from firmware_protocol import Phase, Sensor
+
+# A reading is at a rail within this share of its range (one step of a 10-bit converter), or within its noise.
+AT_RAIL = 0.001
+RAIL_SIGMAS = 3.0
+# A converter's offset error can keep an open or shorted sensor this far from the rail.
+NEAR_RAIL = 0.005
+# Fewer equal readings than this may be chance.
+STUCK_FRAMES = 20
+# A sensor is noisy if this share of its baseline readings differ from the one before.
+NOISY = 0.8
+
+
+def at_rail(frames: Recording, share: float = AT_RAIL) -> Bools:
+    """Whether each sensor's median reading is at an end of its range, to within this share of it or the noise."""
+    low, high, span = np.array([_range(sensor) for sensor in frames.sensors]).reshape(-1, 3).T
+    reading = median(frames.readings)
+    with np.errstate(invalid="ignore", over="ignore"):
+        margin = np.fmax(share * span, RAIL_SIGMAS * noise(frames.readings))
+        at_end = (reading <= low + margin) | (reading >= high - margin)
+    return np.asarray(at_end | (np.isinf(median(levels(frames))) & ~signals(frames.sensors)))
+
+
+def railed(baseline: Recording, test: Recording, responding: Bools) -> Bools:
+    """At a rail in either window, or near one in the test's. A sensor that rests there and responds is sound."""
+    rests_there = at_rail(baseline, NEAR_RAIL) & responding
+    return at_rail(baseline) | at_rail(test) | (at_rail(test, NEAR_RAIL) & ~rests_there)
+
+
+def stuck(frames: Recording) -> Bools:
+    """One reading ever since the baseline ended; or all through the test's window, on a sensor that was noisy."""
+
+    def constant(part: Recording) -> Bools:
+        if len(part) < STUCK_FRAMES:
+            return np.zeros(len(part.sensors), dtype=bool)
+        return np.asarray(np.fmax.reduce(part.readings) == np.fmin.reduce(part.readings))
+
+    baseline = frames.during(Phase.BASELINE)
+    since = frames.rows(slice(max(min(len(baseline) - 1, len(frames) - STUCK_FRAMES), 0), None))
+    noisy: Bools = np.count_nonzero(baseline.readings[1:] != baseline.readings[:-1], axis=0) > NOISY * len(baseline)
+    return constant(since) | (constant(window(frames.during(Phase.TEST))) & noisy)
+
+
+def _range(sensor: Sensor) -> tuple[float, float, float]:
+    """The lowest and the highest reading, and the span of the converter between them (0 if it is not known)."""
+    if through_divider(sensor):
+        # The converter clips at its full scale, and the divider at its supply.
+        top = min(limit for limit in (sensor.full_scale, sensor.supply) if limit)
+        return 0, top, top
+    top = sensor.full_scale or np.inf
+    return (-top, top, sensor.full_scale or 0) if sensor.kind == "signal" else (0, top, 0)
