@@ -9,14 +9,14 @@ from firmware_protocol import Phase
 # A phase is judged by the medians of this many parts, so that a passing response counts and a spike does not.
 PARTS = 6
 NOISE_SIGMAS = 3.0
-# A baseline has a trend from this many standard errors.
-TREND_ERRORS = 2.0
+# A baseline has a trend from this many standard errors. It slows, so it goes at most this many times as far again.
+TREND_ERRORS, TREND_LASTS = 2.0, 3.0
 # Wander is expected to grow with the root of time, as a random walk does, and is allowed this many times that.
 WANDER = 3.0
 # The rest are shares of R0, or of a signal's full scale. Less than this is never a response,
 SMALLEST_RESISTIVE, SMALLEST_SIGNAL = 0.02, 0.005
 # and neither wander nor the converter's steps are taken to explain more than this.
-MOST_WANDER, MOST_STEPS = 0.1, 0.025
+MOST_WANDER, MOST_STEPS = 0.05, 0.025
 
 
 def responding(recording: Recording, r0: Floats) -> Bools:
@@ -40,9 +40,9 @@ def responding(recording: Recording, r0: Floats) -> Bools:
         smallest = np.where(signals(sensors), SMALLEST_SIGNAL, SMALLEST_RESISTIVE)
         limit = np.fmax.reduce([wander, scatter, relative * steps, relative * smallest])
 
-        # A baseline that is still recovering goes on doing so, at most at the rate that it had.
+        # A baseline that is still recovering goes on doing so.
         moved, error = trend(baseline)
-        slide = np.where(np.abs(moved) > TREND_ERRORS * error, moved * longer, 0)
+        slide = np.where(np.abs(moved) > TREND_ERRORS * error, moved * min(longer, TREND_LASTS), 0)
         parts = _medians_of_parts(during)
         return np.asarray(((parts > np.maximum(slide, 0) + limit) | (parts < np.minimum(slide, 0) - limit)).any(axis=0))
 

@@ -83,7 +83,7 @@ def test_a_noisy_sensor_that_freezes_within_the_test_is_dead():
 
 def test_a_cell_at_its_floor_keeps_its_feature_and_is_flagged():
     features = extract(curves(CELL, [0] * 60, [0] * 60))
-    assert (features.values.tolist(), features.flags) == ([0], (Flag("silent", 0),))
+    assert (features.values.tolist(), features.flags) == ([0], (Flag("silent", 0), Flag("no-response")))
 
 
 def test_a_few_spikes_change_nothing():
