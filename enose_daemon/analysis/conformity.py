@@ -25,8 +25,8 @@ MOST_APART, ANY_APART = 2.0, 4.0
 # A pass needs this share of the sensors that the model was trained on: a fault may show on only a few.
 ENOUGH_SENSORS = 0.75
 # After a calibration, a pass also needs a difference in pattern under this, or under this multiple of what training
-# runs typically show.
-LARGEST_PATTERN_DIFFERENCE, PATTERN_MULTIPLE = 0.08, 1.5
+# runs typically show, unless the run is within this share of the limit by the scatter of training alone.
+LARGEST_PATTERN_DIFFERENCE, PATTERN_MULTIPLE, WELL_WITHIN = 0.08, 1.5, 0.7
 # Offered runs have changed, and not the sensors, if they moved this many times further than the reference.
 BEYOND_REFERENCE = 3.0
 # A sensor is named if it deviates by this share of the worst one's deviation.
@@ -138,8 +138,8 @@ class Conformity(Analysis):
     def _judge(self, z: Floats, features: Bools) -> Iterable[ConformityResult]:
         now, limit = standard.present(self._training, self._calibration, features), self._limit(features)
         empty = guard.strengths(z, np.broadcast_to(now.centre, z.shape)) < guard.EMPTY_RUN
-        lacking = self._lacking(features)
-        for deviations, no_response, unlike in zip(now.deviations(z), empty, self._unlike(z, features), strict=True):
+        lacking, unlikes = self._lacking(features), self._unlike(z, features, limit)
+        for deviations, no_response, unlike in zip(now.deviations(z), empty, unlikes, strict=True):
             distance = float(root_mean_square(deviations))
             result = ConformityResult(None, "uncertain", "", distance, limit, [])
             if distance > limit and no_response:
@@ -159,13 +159,14 @@ class Conformity(Analysis):
             return f"Only {sensors} of the model's {self._training.sensors} sensors were measured."
         return "" if self._enough(features) else self._too_few(features)
 
-    def _unlike(self, z: Floats, features: Bools) -> Bools:
+    def _unlike(self, z: Floats, features: Bools, limit: float) -> Bools:
         """A calibration with widely scattered runs widens the standard. That must not let other smells pass."""
         if not self._calibration:
             return np.zeros(len(z), bool)
         first, now = (standard.present(self._training, runs, features) for runs in (None, self._calibration))
         largest = max(LARGEST_PATTERN_DIFFERENCE, PATTERN_MULTIPLE * first.typical_pattern_difference)
-        return now.pattern_differences(z) > largest
+        by_training = first.distances(z - now.centre + first.centre)
+        return (now.pattern_differences(z) > largest) & (by_training > WELL_WITHIN * limit)
 
     def _deviating(self, deviations: Floats, features: Bools) -> list[int]:
         sensors = np.flatnonzero(features) // self.features_per_sensor

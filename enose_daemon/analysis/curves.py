@@ -41,7 +41,7 @@ DRIFT_SLOPE, DRIFT_CURVE = 5.0, 2.0
 DIFFERENT_MOVES, SHARED_MOVE, OWN_MOVE = 5.0, 0.03, 0.1
 # What widens an interval, each as a share of its size on the scale: a run's misfit, the drift (more so away from
 # the standards, and up to a largest), and the curves' uncertainty between taught amounts.
-MISFIT, DRIFT, LARGEST_DRIFT, GAP = 0.7, 0.1, 0.2, 0.2
+MISFIT, DRIFT, LARGEST_DRIFT, GAP = 0.7, 0.17, 0.2, 0.2
 # The share of runs on each side of the interval. Left-out errors count up to this many times their median.
 BEYOND_INTERVAL, WINSORISED = 0.025, 4.0
 # The share of taught-like runs that are taken for another smell.
@@ -185,7 +185,7 @@ def calibrated(training: Training, standards: Runs, mask: bytes) -> Curves:
     slope = root_mean_square(np.gradient(before.values, GRID, axis=0)[(GRID >= 0) & (GRID <= 1)].mean(axis=0))
     drift = min(float(root_mean_square(root_mean_square(moves))) / max(float(slope), 1e-9), LARGEST_DRIFT)
     # The standards' own errors pass into the curves, as does what they miss of the drift.
-    doubt = np.hypot(before.error, DRIFT * drift) * np.sqrt(variance)
+    doubt = np.sqrt(before.error**2 * variance / 2 + (DRIFT * drift) ** 2 * (1 + variance))
     return replace(after, doubt=np.hypot(before.doubt, doubt))
 
 

@@ -12,8 +12,9 @@ from enose_daemon.drift.method import Floats, Ints
 SMALLEST_SD = 1e-3
 # A feature's own variance is pooled with that of the same column of the other sensors, worth this many runs.
 POOLED_RUNS = 2
-# The limit allows for no more than this standard deviation of the logarithms of left-out distances.
-LARGEST_LOG_SD = 0.5
+# Bounds on a limit, as standard deviations of the logarithm of a good run's distance: for what is only inferred
+# from few runs, and for what left-out runs really showed.
+INFERRED_LOG_SD, SHOWN_LOG_SD = 0.5, 0.56
 # A difference in pattern leaves out the directions in which the taught runs vary by more than this.
 PATTERN_SD = 0.3
 
@@ -108,4 +109,5 @@ def control_limit(distances: Floats, groups: Ints, false_alarm_rate: float) -> f
     lognormal = prediction_factor(false_alarm_rate, independent_runs(logs, groups)) * logs.std(ddof=1)
     rank = min(int(np.ceil((len(logs) + 1) * (1 - false_alarm_rate))), len(logs))
     conformal = np.sort(logs)[rank - 1]
-    return float(np.exp(min(max(lognormal, conformal), ndtri(1 - false_alarm_rate) * LARGEST_LOG_SD)))
+    normal = ndtri(1 - false_alarm_rate)
+    return float(np.exp(max(min(lognormal, normal * INFERRED_LOG_SD), min(conformal, normal * SHOWN_LOG_SD))))
