@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -24,20 +25,30 @@ class Problem(BaseModel):
     status: int
     detail: str = Field(description="What is wrong, and what to do next")
     code: str = Field(description="A fixed word for programs to test")
+    plain: str = Field(description="`detail` for an operator's screen: it names no route, flag or key")
 
 
-def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def problem(
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None, plain: str | None = None
+) -> Response:
     # What is quoted from a request may hold half of a surrogate pair.
-    detail = detail.encode(errors="replace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
+    detail, plain = (text.encode(errors="replace").decode() for text in (detail, plain or detail))
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code, plain=plain)
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def _plain_fault(fault: Mapping[str, Any]) -> str:
+    field = next((part for part in reversed(fault["loc"]) if isinstance(part, str)), "entry")[:100].replace("_", " ")
+    if fault["type"] == "string_pattern_mismatch":
+        return f"The {field} holds a character that it may not, such as a tab or a line break."
+    return f"Check the {field}: {fault['msg']}."
 
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(LabError)
     async def refused(request: Request, error: LabError) -> Response:
         status = 404 if isinstance(error, NotFound) else 409 if isinstance(error, Conflict) else 422
-        return problem(status, error.code, str(error))
+        return problem(status, error.code, str(error), plain=error.plain)
 
     @app.exception_handler(DriftError)
     @app.exception_handler(FileError)
@@ -48,7 +59,8 @@ def install(app: FastAPI) -> None:
     async def malformed(request: Request, error: RequestValidationError) -> Response:
         # The values are not quoted back: one may be NaN, which JSON cannot hold.
         faults = (f"{'.'.join(map(str, each['loc']))[:100]}: {each['msg']}" for each in error.errors())
-        return problem(422, "invalid-request", f"{listed(faults, 5)}. /docs describes this call.")
+        plain = " ".join(_plain_fault(each) for each in error.errors()[:5])
+        return problem(422, "invalid-request", f"{listed(faults, 5)}. /docs describes this call.", plain=plain)
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:

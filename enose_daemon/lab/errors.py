@@ -4,11 +4,15 @@ from collections.abc import Iterable
 
 
 class LabError(ValueError):
-    """`code` is a fixed word for programs to test."""
+    """`code` is a fixed word for programs to test.
 
-    def __init__(self, code: str, message: str) -> None:
+    `plain` is the message for an operator at the console. Give it if `message` names a route, a flag or a JSON key.
+    """
+
+    def __init__(self, code: str, message: str, plain: str | None = None) -> None:
         super().__init__(message)
         self.code = code
+        self.plain = plain or message
 
 
 class Invalid(LabError):
