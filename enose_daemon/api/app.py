@@ -1,6 +1,6 @@
 """The routes put together."""
 
-from fastapi import Depends, FastAPI
+from fastapi import FastAPI
 
 from enose_daemon import console
 from enose_daemon.api import learning, measuring, problems, transfer, watching
@@ -8,6 +8,7 @@ from enose_daemon.api.access import Access
 from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
 from enose_daemon.api.queries import QueryCheck
+from enose_daemon.api.waits import CancelAbandonedWaits
 from enose_daemon.lab.station import Station
 from enose_daemon.lab.status import VERSION
 
@@ -23,11 +24,12 @@ def create_app(station: Station, stream: EventStream, metrics: Metrics) -> FastA
         version=VERSION,
         docs_url=None,
         redoc_url=None,
-        dependencies=[Depends(QueryCheck())],
         responses={"4XX": refusal},
         generate_unique_id_function=lambda route: route.name,
     )
     problems.install(app)
+    app.add_middleware(CancelAbandonedWaits)
+    app.add_middleware(QueryCheck, routes=app.routes)
     app.add_middleware(Access, settings=station.settings)
     # Routes are tried in order, and GET /predict is called most.
     app.include_router(measuring.result_routes(station))

@@ -156,6 +156,19 @@ def test_a_slow_upload_a_slow_download_a_wait_and_a_stream_outlast_the_limit(tra
         assert any(b'"state":"done"' in line for line in response_to(streaming))
 
 
+def test_a_wait_whose_caller_has_gone_gives_its_place_back(untrained, monkeypatch, caplog):
+    monkeypatch.setattr(event_stream, "MAX_SUBSCRIBERS", 1)
+    hold(untrained, 1)
+    path = f"/runs/{untrained.client.start()['id']}"
+    with connect(untrained, f"GET {path}?wait=3600 HTTP/1.1\r\n\r\n".encode()):
+        # A later connection is served later, so the place is not taken by the question whether it is taken.
+        untrained.client.health()
+        assert untrained.http.get("/runs/99?wait=1").status_code == 409
+    wait_until(lambda: untrained.http.get("/runs/99?wait=1").status_code == 404)
+    assert untrained.get(path)["state"] == "running"
+    assert "Traceback" not in caplog.text
+
+
 def test_a_request_whose_body_never_came_whole_is_not_acted_on(trained):
     hold(trained, 200)
     run = trained.client.start()
