@@ -267,7 +267,7 @@ def speed() -> Figures:
             yield (
                 f"{row}: assess with a new mask",
                 milliseconds(lambda: model.assess(np.ma.array(x[:1], mask=rng.random(160) < 0.1)), 1),
-            )  # noqa: B023
+            )
             yield f"{row}: deepcopy", milliseconds(lambda: deepcopy(model), 20)  # noqa: B023
 
 

@@ -8,12 +8,13 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from pathlib import Path
 from typing import IO, Any, Literal, TypedDict, cast
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from enose_daemon import config
 
 Json = dict[str, Any]
 Purpose = Literal["sample", "training", "reference"]
+Verdict = Literal["pass", "fail"]
 DEFAULT_URL = config.url_of(config.HOST, config.HTTP_PORT)
 
 
@@ -23,12 +24,27 @@ class Candidate(TypedDict):
 
 
 class Answer(TypedDict):
-    id: int | None
-    run_id: int | None
-    label: str
-    confidence: float
+    """What does not apply to the assay's kind is None."""
+
+    assay: str
+    sample_id: str | None
+    lot: str | None
+    expected: str | None
     status: Literal["ok", "uncertain", "unknown"]
     reason: str
+    verdict: Verdict | None
+    label: str | None
+    confidence: float | None
+    distance: float | None
+    limit: float | None
+    deviating_sensors: list[str]
+    amount: float | None
+    low: float | None
+    high: float | None
+    unit: str | None
+    id: int | None
+    run_id: int | None
+    stated_amount: float | None
     candidates: list[Candidate]
     provisional: bool
     confirmed_label: str | None
@@ -59,6 +75,10 @@ class Run(TypedDict):
     label: str | None
     group: str | None
     note: str
+    sample_id: str | None
+    lot: str | None
+    expected: str | None
+    amount: float | None
     excluded: bool
     operator: str
     measured_at: str | None
@@ -73,6 +93,8 @@ class Run(TypedDict):
     has_curves: bool
     predicted_label: str | None
     predicted_status: str | None
+    verdict: Verdict | None
+    predicted_amount: float | None
     phase: Literal["baseline", "test", "clean"] | None
     seconds_left: float | None
     provisional: Answer | None
@@ -100,17 +122,30 @@ class Client:
     def health(self) -> Json:
         return self.call("GET", "/health")
 
-    def status(self) -> Json:
-        return self.call("GET", "/status")
+    def status(self, assay: str | None = None) -> Json:
+        return self.call("GET", "/status", assay=assay)
 
-    def start(self, purpose: Purpose = "sample", label: str | None = None, **more: str | None) -> Run:
-        """`more` may be group, note and operator."""
+    def create_assay(self, name: str, kind: str = "identity", **more: object) -> Json:
+        """`more` may be reference, unit, false_alarm_rate, cycle and operator."""
+        return self.call("POST", "/assays", _given(name=name, kind=kind, **more))
+
+    def assay(self, name: str) -> Json:
+        return self.call("GET", f"/assays/{quote(name, safe='')}")
+
+    def assays(self, retired: bool = False) -> list[Json]:
+        return list(self.call("GET", "/assays", retired=retired)["items"])
+
+    def retire_assay(self, name: str, operator: str = "") -> Json:
+        return self.call("DELETE", f"/assays/{quote(name, safe='')}", operator=operator)
+
+    def start(self, purpose: Purpose = "sample", label: str | None = None, **more: str | float | None) -> Run:
+        """`more` may be assay, sample_id, lot, expected, amount, group, note and operator."""
         return cast(Run, self.call("POST", "/runs", _given(purpose=purpose, label=label, **more)))
 
     def run(self, run_id: int, wait: float = 0) -> Run:
         return cast(Run, self.call("GET", f"/runs/{run_id}", wait=wait))
 
-    def measure(self, purpose: Purpose = "sample", label: str | None = None, **more: str | None) -> Run:
+    def measure(self, purpose: Purpose = "sample", label: str | None = None, **more: str | float | None) -> Run:
         """Wait until the instrument is free, start a run, and wait until it is done, failed or cancelled."""
         self.wait_until_free()
         run = self.start(purpose, label, **more)
@@ -126,12 +161,12 @@ class Client:
     def cancel(self, run_id: int) -> Run:
         return cast(Run, self.call("POST", f"/runs/{run_id}/cancel"))
 
-    def correct(self, run_id: int, **changes: str | int | None) -> Run:
-        """`changes` may be label, excluded, group, note and operator; and `version`, to refuse a stale edit."""
+    def correct(self, run_id: int, **changes: str | float | None) -> Run:
+        """`changes` may be label, excluded, what `start` takes but the assay, and `version` to refuse a stale edit."""
         return cast(Run, self.call("PATCH", f"/runs/{run_id}", changes))
 
     def runs(self, limit: int = 1000, **filters: str | None) -> Iterator[Run]:
-        """All that match purpose, state, label and search, newest first, fetched `limit` at a time."""
+        """All that match the filters of GET /runs, newest first, fetched `limit` at a time."""
         before = None
         while True:
             page = self.call("GET", "/runs", limit=limit, before=before, **filters)
@@ -145,16 +180,28 @@ class Client:
     def calibrate(self, collect: int | None = None, force: bool = False, **more: object) -> Json:
         return self.call("POST", "/calibrate", _given(collect=collect, force=force, **more))
 
-    def predict(self, run_id: int | None = None) -> Answer:
-        return cast(Answer, self.call("GET", "/predict", run=run_id))
+    def predict(self, run_id: int | None = None, assay: str | None = None) -> Answer:
+        return cast(Answer, self.call("GET", "/predict", run=run_id, assay=assay))
+
+    def results(self, since: int = 0, **filters: str | None) -> Iterator[Answer]:
+        """All after the id `since` that match assay, sample_id, lot, date, start and end, oldest first."""
+        following: int | None = since
+        while following is not None:
+            page = self.call("GET", "/results", since=following, limit=1000, **filters)
+            yield from page["items"]
+            following = page["next"]
+
+    def samples(self, **filters: str | None) -> list[Json]:
+        """One result for each sample that matches sample_id, lot and assay, with its replicates combined."""
+        return list(self.call("GET", "/samples", **filters)["items"])
 
     def rescore(self, run_id: int, operator: str = "") -> Answer:
         """The answer of the model now in force, added to the run's record. `predict` still gives the issued one."""
         return cast(Answer, self.call("POST", f"/runs/{run_id}/rescore", {"operator": operator}))
 
-    def predict_features(self, features: Sequence[float | None]) -> Answer:
+    def predict_features(self, features: Sequence[float | None], assay: str | None = None) -> Answer:
         plain = [None if value is None else float(value) for value in features]
-        return cast(Answer, self.call("POST", "/predict", {"features": plain}))
+        return cast(Answer, self.call("POST", "/predict", _given(features=plain, assay=assay)))
 
     def events(self, *topics: str) -> Iterator[tuple[str, Json]]:
         """Each event's topic and data, for as long as the daemon runs."""

@@ -2,20 +2,21 @@
 
 from fastapi import APIRouter, Response
 
-from enose_daemon.api.parameters import Before, Id, Limit
+from enose_daemon.api.parameters import Assay, Before, Id, Limit, Text
 from enose_daemon.lab import health, responses
-from enose_daemon.lab.models import arrays, calibration, catalogue, projection, training
+from enose_daemon.lab.models import arrays, calibration, catalogue, projection, training_runs
 from enose_daemon.lab.requests import ArrayChange, Calibrating, Signed, Training
 from enose_daemon.lab.station import Station
+from enose_daemon.store.tables import DEFAULT_ASSAY
 
 
 def routes(station: Station) -> APIRouter:
     router, store, registry = APIRouter(tags=["Models"]), station.store, station.registry
 
     @router.get("/training")
-    def get_training_set() -> responses.TrainingSet:
+    def get_training_set(assay: Assay = DEFAULT_ASSAY) -> responses.TrainingSet:
         """How many training runs each class has."""
-        return training.training_set(store, station.connected_array())
+        return training_runs.summary(store, assay, station.connected_array())
 
     @router.post("/train")
     def train(body: Training | None = None) -> responses.ModelDetail:
@@ -36,9 +37,9 @@ def routes(station: Station) -> APIRouter:
         return calibration.calibrate(registry, body or Calibrating())
 
     @router.get("/calibrations")
-    def list_calibrations(before: Before = None, limit: Limit = 50) -> responses.CalibrationPage:
+    def list_calibrations(before: Before = None, limit: Limit = 50, assay: Text = None) -> responses.CalibrationPage:
         """Every attempt, the refused ones too, newest first."""
-        return calibration.page(store, before, limit)
+        return calibration.page(store, before, limit, assay)
 
     @router.get("/calibrations/{calibration_id}")
     def get_calibration(calibration_id: Id) -> responses.CalibrationView:
@@ -50,8 +51,8 @@ def routes(station: Station) -> APIRouter:
         return projection.of_calibration(store, calibration_id)
 
     @router.get("/models")
-    def list_models(before: Before = None, limit: Limit = 50) -> responses.ModelPage:
-        return catalogue.page(registry, before, limit)
+    def list_models(before: Before = None, limit: Limit = 50, assay: Text = None) -> responses.ModelPage:
+        return catalogue.page(registry, before, limit, assay)
 
     @router.get("/models/{model_id}")
     def get_model(model_id: Id, runs: bool = True) -> responses.ModelDetail:

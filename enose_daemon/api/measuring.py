@@ -8,16 +8,15 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from enose_daemon.api.event_stream import EventStream
-from enose_daemon.api.parameters import Before, Id, Limit
+from enose_daemon.api.parameters import Assay, Before, Id, Limit, Text
 from enose_daemon.lab import edits, questions, results, runs
-from enose_daemon.lab.requests import MAX_NAME, Confirmation, Correction, FeatureList, NewRun, Signed, Versioned
+from enose_daemon.lab.requests import Confirmation, Correction, FeatureList, NewRun, Signed, Versioned
 from enose_daemon.lab.responses import EditPage, Frames, LabelEntry, Questions, ResultView, RunPage, RunView
 from enose_daemon.lab.station import Station
-from enose_daemon.store.tables import Purpose, RunState
+from enose_daemon.store.tables import DEFAULT_ASSAY, Purpose, RunState
 
 MAX_WAIT_S = 3600
 RunFilter = Annotated[int | None, Query(ge=0, le=2**53)]
-Text = Annotated[str | None, Query(max_length=MAX_NAME)]
 
 
 def result_routes(station: Station) -> APIRouter:
@@ -25,14 +24,16 @@ def result_routes(station: Station) -> APIRouter:
     cache = results.ResultCache(registry)
 
     @router.get("/predict", response_model=ResultView)
-    async def predict(run: RunFilter = None) -> Response:
+    async def predict(run: RunFilter = None, assay: Text = None) -> Response:
         """The issued result of the latest sample run, or of that one. 409 if it is still going on, or if it failed."""
-        return Response(cache.cached(run) or await run_in_threadpool(cache.fetch, run), media_type="application/json")
+        return Response(
+            cache.cached(run, assay) or await run_in_threadpool(cache.fetch, run, assay), media_type="application/json"
+        )
 
     @router.post("/predict")
     def predict_features(body: FeatureList) -> ResultView:
         """The same for features that were measured elsewhere. They teach the model nothing."""
-        return results.for_features(registry, body.features)
+        return results.for_features(registry, body.features, body.assay)
 
     @router.post("/runs/{run_id}/rescore")
     def rescore_run(run_id: Id, body: Signed | None = None) -> ResultView:
@@ -45,9 +46,9 @@ def result_routes(station: Station) -> APIRouter:
         return results.of_run(store, run_id)
 
     @router.get("/questions")
-    def list_questions() -> Questions:
+    def list_questions(assay: Assay = DEFAULT_ASSAY) -> Questions:
         """The runs whose labels would help the model most."""
-        return questions.queue(registry, station.settings.questions)
+        return questions.queue(registry, station.settings.questions, assay)
 
     @router.post("/questions/{run_id}")
     def answer_question(run_id: Id, body: Confirmation) -> RunView:
@@ -78,9 +79,14 @@ def run_routes(station: Station, stream: EventStream) -> APIRouter:
         state: RunState | None = None,
         label: Text = None,
         search: Text = None,
+        assay: Text = None,
+        sample_id: Text = None,
+        lot: Text = None,
     ) -> RunPage:
-        """Newest first. `search` looks in labels, answers, groups, notes, operators and file names."""
-        return runs.page(store, before, limit, purpose, state, label, search)
+        """Newest first. `search` looks in labels, answers, groups, notes, samples, lots, operators and file names."""
+        return runs.page(
+            store, before, limit, search, assay, purpose=purpose, state=state, label=label, sample_id=sample_id, lot=lot
+        )
 
     @router.get("/runs/{run_id}")
     async def get_run(run_id: Id, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_S)] = 0) -> RunView:

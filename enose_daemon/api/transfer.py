@@ -14,14 +14,14 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field, create_model
 
 from enose_daemon import files
-from enose_daemon.api.parameters import Id
+from enose_daemon.api.parameters import Assay, Id
 from enose_daemon.lab import exchange
 from enose_daemon.lab.models import transfer
 from enose_daemon.lab.requests import Operator, Signed
 from enose_daemon.lab.responses import Imported, ModelView
 from enose_daemon.lab.station import Station
 from enose_daemon.store.files import back_up
-from enose_daemon.store.tables import Purpose
+from enose_daemon.store.tables import DEFAULT_ASSAY, Purpose
 
 CHUNK = 2**18
 FILE_BODY = {
@@ -104,10 +104,10 @@ def routes(station: Station) -> APIRouter:
         return Response(transfer.export(registry, model_id), headers=headers, media_type="application/json")
 
     @router.post("/models/import", openapi_extra=FILE_BODY)
-    async def import_model(request: Request, operator: Operator = "") -> ModelView:
+    async def import_model(request: Request, operator: Operator = "", assay: Assay = DEFAULT_ASSAY) -> ModelView:
         """Put an exported model in force. Its answers are uncertain until it is calibrated here."""
         await _receive(request, content := BytesIO(), transfer.MAX_FILE_BYTES)
-        return await run_in_threadpool(transfer.adopt, registry, content.getvalue(), operator)
+        return await run_in_threadpool(transfer.adopt, registry, content.getvalue(), operator, assay)
 
     return router
 

@@ -11,9 +11,11 @@ from pydantic import BaseModel
 
 from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
+from enose_daemon.api.parameters import Assay
 from enose_daemon.lab.events import Topic
 from enose_daemon.lab.responses import Health, Status
 from enose_daemon.lab.station import Station
+from enose_daemon.store.tables import DEFAULT_ASSAY
 
 HEARTBEAT_S = 5
 # Without the second, nginx holds a stream back until its buffer is full.
@@ -29,8 +31,8 @@ def routes(station: Station, stream: EventStream, metrics: Metrics) -> APIRouter
         return station.health()
 
     @router.get("/status")
-    def get_status() -> Status:
-        return station.status()
+    def get_status(assay: Assay = DEFAULT_ASSAY) -> Status:
+        return station.status(assay)
 
     @router.get("/events", response_class=StreamingResponse)
     async def stream_events(topic: Annotated[list[Topic] | None, Query()] = None) -> StreamingResponse:

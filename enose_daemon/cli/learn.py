@@ -4,7 +4,7 @@ import argparse
 import math
 
 from enose_daemon.cli.connection import connect, require_daemon
-from enose_daemon.cli.output import emit, table
+from enose_daemon.cli.output import emit, say, table
 from enose_daemon.cli.progress import follow
 from enose_daemon.client import Json
 
@@ -12,23 +12,46 @@ SHOWN_SENSORS = 8
 
 
 def train(args: argparse.Namespace) -> None:
+    asked = {name: getattr(args, name) for name in ("assay", "blanks", "method", "operator")}
     with connect(args) as client:
-        model = client.train(
-            args.reference, blanks=args.blanks, method=args.method, array_id=args.array, operator=args.operator
-        )
+        model = client.train(args.reference, array_id=args.array, **asked)
     report = model["report"]
-    confusion = [[label, *row] for label, row in zip(model["classes"], report["confusion"], strict=True)]
     lines = [
         f"Model {model['model_id']} is in force, trained on {len(model['run_ids'])} runs.",
-        f"On left-out runs: {report['accuracy']:.1%} right, balanced accuracy {report['balanced_accuracy']:.1%}.\n",
-        table(["true \\ answer", *model["classes"]], confusion),
+        *_left_out_lines(report),
         *(f"{each['runs']} not used: {each['reason']}." for each in report["skipped"]),
     ]
+    if report["by_group"] is False:
+        lines.append("Runs were left out singly, which flatters. Give each bottle or day its own --group.")
     emit(args, model, "\n".join(lines))
 
 
+def _left_out_lines(report: Json) -> list[str]:
+    if conformity := report["conformity"]:
+        return [f"On left-out runs: {conformity['passed']:.1%} pass, with a limit of {conformity['limit']:.2f}."]
+    if quantity := report["quantity"]:
+        columns = ("amount", "predicted", "low", "high")
+        rows = [
+            [run["run_id"], *(None if run[name] is None else f"{run[name]:.3g}" for name in columns)]
+            for run in quantity["runs"]
+        ]
+        return [
+            f"On left-out runs: median error {quantity['median_error']:.1%}, "
+            f"and {quantity['within']:.1%} inside their interval.\n",
+            table(["run", "true", *columns[1:]], rows),
+        ]
+    classes = [each["label"] for each in report["classes"]]
+    confusion = [[label, *row] for label, row in zip(classes, report["confusion"], strict=True)]
+    return [
+        f"On left-out runs: {report['accuracy']:.1%} right, balanced accuracy {report['balanced_accuracy']:.1%}.\n",
+        table(["true \\ answer", *classes], confusion),
+    ]
+
+
 def calibrate(args: argparse.Namespace) -> None:
-    asked = {name: getattr(args, name) for name in ("force", "until_enough", "label", "runs", "operator")}
+    asked = {
+        name: getattr(args, name) for name in ("assay", "shared", "force", "until_enough", "label", "runs", "operator")
+    }
     if args.collect is None:
         with connect(args) as client:
             done = client.calibrate(**asked)
@@ -40,6 +63,8 @@ def calibrate(args: argparse.Namespace) -> None:
         if not ended or ended["state"] != "calibrated":
             raise ValueError(ended["message"] if ended else "The daemon was restarted while it collected.")
         done = client.call("GET", f"/calibrations/{ended['calibration_id']}")
+        if args.shared:
+            say(ended["message"])
     moved = sorted(done["moved"], key=lambda each: -abs(each["moved"]))[:SHOWN_SENSORS]
     lines = [
         f"Model {done['model_id']} is in force, calibrated on {len(done['run_ids'])} runs of {done['label']}.",
@@ -48,6 +73,7 @@ def calibrate(args: argparse.Namespace) -> None:
         table(
             ("sensor", "response"), [(each["sensor"], f"{math.expm1(min(each['moved'], 20)):+.0%}") for each in moved]
         ),
+        *(f"{other['assay']}: {other['message']}" for other in done["shared"]),
     ]
     emit(args, done, "\n".join(lines))
 
@@ -57,13 +83,14 @@ def models(args: argparse.Namespace) -> None:
         raise ValueError("Give --activate or --import, not both.")
     with connect(args, create=bool(args.file)) as client:
         if args.file:
-            client.upload("/models/import", args.file, operator=args.operator)
+            client.upload("/models/import", args.file, operator=args.operator, assay=args.assay)
         elif args.activate is not None:
             client.call("POST", f"/models/{args.activate}/activate", {"operator": args.operator})
-        page = client.call("GET", "/models")
-    columns = ("model_id", "kind", "parent_id", "method", "reference", "array_id", "operator")
+        page = client.call("GET", "/models", assay=args.assay)
+    columns = ("model_id", "assay", "kind", "parent_id", "method", "reference", "array_id", "operator")
     rows = [
-        ["*" * each["in_force"], *(each[name] for name in columns), each["created_at"][:16]] for each in page["items"]
+        ["*" if each["in_force"] else "", *(each[name] for name in columns), each["created_at"][:16]]
+        for each in page["items"]
     ]
     emit(args, page, table(["", *(name.removesuffix("_id") for name in columns), "made (UTC)"], rows))
 
@@ -78,7 +105,7 @@ def array(args: argparse.Namespace) -> None:
         (sensor["name"], sensor["kind"], sensor["unit"], "(new)" if origin is None else now["previous"][origin])
         for sensor, origin in zip(now["sensors"], now["origin"], strict=True)
     ]
-    waiting = "\nAnswers are uncertain until you calibrate." * now["awaiting_calibration"]
+    waiting = "\nAnswers are uncertain until you calibrate." if now["awaiting_calibration"] else ""
     heading = f"Array {now['id']}: {now['board'] or 'imported'} {now['serial']}"
     emit(args, now, f"{heading}\n{table(('sensor', 'kind', 'unit', 'continues'), rows)}{waiting}")
 

@@ -26,7 +26,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             flags(sub.add_argument_group(flags.__doc__).add_argument)
         return sub.add_argument
 
-    for define in (_instrument_commands, _measuring_commands, _model_commands, _file_commands):
+    for define in (_instrument_commands, _measuring_commands, _model_commands, _assay_commands, _file_commands):
         define(command)
     # These two have flags that are defined beside their work, which is too much to import for every command.
     if arguments[:1] == ["evaluate"]:
@@ -65,56 +65,61 @@ def _instrument_commands(command: Callable[..., Add]) -> None:
     add("--serial", default="auto", metavar="PORT", help="default: every USB serial port")
     add("--baud", type=int, default=115200, metavar="N")
     add("--seconds", type=_positive, default=6.0, metavar="S", help="how long to listen (default 6)")
-    command("status", "measure.status", "show how the instrument and the model stand", *_CLIENT)
+    command("status", "measure.status", "show how the instrument and the model stand", *_CLIENT, _assay)
 
 
 def _measuring_commands(command: Callable[..., Add]) -> None:
-    add = command("run", "measure.run", "measure a run, and give a sample's answer", *_SIGNED)
+    add = command("run", "measure.run", "measure a run, and give a sample's answer", *_SIGNED, _assay, _sample)
     add("--purpose", choices=PURPOSES, help="default: training with --label, else sample")
-    add("--label", help="what is in the vial")
+    add("--label", help="the class that it is known to be. For a sample's own name, use --sample-id")
     add("--group", help="the bottle or the day")
     add("--note")
     add("--no-wait", action="store_true", help="return once it has started")
 
     command("cancel", "measure.cancel", "cancel the run in progress", *_CLIENT)
 
-    add = command("predict", "measure.predict", "tell what the latest sample was", *_CLIENT)
+    add = command("predict", "measure.predict", "tell what the latest sample was", *_CLIENT, _assay)
     add("--run", type=int, metavar="ID", help="that run instead")
     add("--features", type=_numbers, metavar="A,B", help="features measured elsewhere, as --features=-0.4,0.1")
 
     add = command("rescore", "measure.rescore", "add the answer of the model in force to a run's record", *_SIGNED)
     add("run", type=int, metavar="RUN")
 
-    add = command("runs", "review.runs", "list runs, newest first", *_CLIENT)
+    add = command("runs", "review.runs", "list runs, newest first", *_CLIENT, _assay)
     add("--purpose", choices=PURPOSES)
     add("--search", metavar="TEXT")
     add("--limit", type=int, default=20, metavar="N", help="default 20")
 
-    add = command("label", "review.label", "answer a question, or relabel, exclude or annotate a run", *_SIGNED)
+    add = command(
+        "label", "review.label", "answer a question, or relabel, exclude or annotate a run", *_SIGNED, _sample
+    )
     add("run", type=int, metavar="RUN")
     add("label", nargs="?", metavar="LABEL")
     add("--exclude", dest="excluded", action="store_const", const=True, help="take it out of the model")
     add("--include", dest="excluded", action="store_const", const=False, help="put it back")
     add("--group")
     add("--note")
-    command("questions", "review.questions", "list the runs whose labels would help most", *_CLIENT)
+    command("questions", "review.questions", "list the runs whose labels would help most", *_CLIENT, _assay)
 
 
 def _model_commands(command: Callable[..., Add]) -> None:
-    add = command("train", "learn.train", "train on the training runs", *_SIGNED)
+    add = command("train", "learn.train", "train on the training runs", *_SIGNED, _assay)
     add("--reference", metavar="LABEL", help="the class that you will calibrate with")
     add("--blank", dest="blanks", action="append", metavar="LABEL", help="a class that gives no response, such as air")
     add("--method", metavar="NAME", help="default: the configuration's")
     add("--array", type=int, metavar="ID", help="whose training runs (default: the board's, or else the newest)")
 
-    add = command("calibrate", "learn.calibrate", "calibrate from the reference runs since the last time", *_SIGNED)
+    add = command(
+        "calibrate", "learn.calibrate", "calibrate from the reference runs since the last time", *_SIGNED, _assay
+    )
     add("--collect", type=int, metavar="N", help="measure N reference runs first")
     add("--until-enough", action=argparse.BooleanOptionalAction, help="stop once another run would add little")
     add("--label", help="what is collected, if not the model's reference")
     add("--runs", type=int, nargs="+", metavar="ID", help="use these reference runs")
+    add("--shared", action="store_true", help="also calibrate every other assay that has the same reference")
     add("--force", action="store_true", help="even if the guard objects")
 
-    add = command("models", "learn.models", "list models, go back to one, or import one", *_SIGNED)
+    add = command("models", "learn.models", "list models, go back to one, or import one", *_SIGNED, _assay)
     add("--activate", type=int, metavar="ID")
     add("--import", dest="file", type=Path, metavar="FILE", help="a file from `enose export model`")
 
@@ -123,6 +128,27 @@ def _model_commands(command: Callable[..., Add]) -> None:
     add("--like-for-like", action="store_true", help="the new sensors are of the same models as the old")
     add("--origin", type=_names, metavar="A,B", help="for each sensor, the old one that it continues, or none")
     command("evaluate", "evaluate.run", "score methods on stored runs or on files", *_CLIENT)
+
+
+def _assay_commands(command: Callable[..., Add]) -> None:
+    add = command("assay", "assays.assay", "list the assays, or create or retire one", *_SIGNED)
+    add("name", nargs="?", metavar="NAME", help="with --kind, the new assay; alone, show that one")
+    add("--kind", choices=("identity", "conformity", "quantity"), help="which class, pass or fail, or how much")
+    add("--reference", metavar="LABEL", help="of its reference runs; assays with the same one share them")
+    add("--unit", help="of a quantity assay's amounts")
+    add("--false-alarm-rate", type=_positive, metavar="SHARE", help="of good runs that may fail (default 0.01)")
+    for phase in ("baseline", "test", "clean"):
+        add(f"--{phase}-s", type=float, metavar="S", help="default: the configuration's")
+    add("--adaptive", action=argparse.BooleanOptionalAction, help="default: the configuration's")
+    add("--retire", action="store_true", help="it takes no more runs, and keeps its results")
+    add("--retired", action="store_true", help="list the retired ones too")
+
+    add = command("results", "assays.results", "list results, oldest first", *_CLIENT, _assay)
+    add("--sample-id", metavar="ID")
+    add("--lot")
+    add("--date", metavar="YYYY-MM-DD", help="the day of measuring")
+    add("--since", type=int, default=0, metavar="ID", help="only those after the result with this id")
+    add("--combined", action="store_true", help="one for each sample's replicates; needs --sample-id or --lot")
 
 
 def _file_commands(command: Callable[..., Add]) -> None:
@@ -165,6 +191,19 @@ def _output(add: Add) -> None:
 def _operator(add: Add) -> None:
     """the record"""
     add("--operator", default=os.environ.get("USER", ""), metavar="NAME", help="who did it (default: your login)")
+
+
+def _assay(add: Add) -> None:
+    """with several assays"""
+    add("--assay", metavar="NAME", help="which one")
+
+
+def _sample(add: Add) -> None:
+    """the sample"""
+    add("--sample-id", metavar="ID", help="runs with the same id and lot are replicates")
+    add("--lot")
+    add("--expected", metavar="LABEL", help="the class that it is declared to be: it then passes or fails")
+    add("--amount", type=float, metavar="X", help="for a quantity assay's training and reference runs")
 
 
 _CLIENT = (_output, _folder, _address)

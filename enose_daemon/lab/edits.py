@@ -1,4 +1,4 @@
-"""The operator's word on runs: labels, exclusions, groups and notes, and the record of each change."""
+"""The operator's word on runs: labels, exclusions and other details, and the record of each change."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from enose_daemon.analysis import learning
-from enose_daemon.lab import paging, runs
-from enose_daemon.lab.errors import Conflict, Invalid
-from enose_daemon.lab.models import history, inputs
+from enose_daemon.lab import assays, paging, runs
+from enose_daemon.lab.errors import Conflict
+from enose_daemon.lab.models import history, inputs, validity
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Registry, Stale, retrying
 from enose_daemon.lab.requests import Correction
@@ -27,9 +27,8 @@ def correct(registry: Registry, run_id: int, correction: Correction) -> RunView:
         check_version(session, run, correction.version)
         given = correction.model_dump(exclude_unset=True, exclude={"operator", "version"})
         changes = {name: value for name, value in given.items() if getattr(run, name) != value}
-        affects_models = "label" in changes or "excluded" in changes
-        if affects_models:
-            _check(session, snapshot, run, changes)
+        affects_models = any(field in changes for field in validity.TAUGHT_FIELDS)
+        _check(session, snapshot, run, changes)
         confirms = changes.get("label") is not None and snapshot is not None and _can_confirm(session, snapshot, run)
     if not changes:
         return runs.view(store, run_id)
@@ -55,7 +54,7 @@ def correct(registry: Registry, run_id: int, correction: Correction) -> RunView:
 
 
 def record(session: Session, run: Run, changes: dict[str, Any], operator: str) -> None:
-    """Change the run, with who and when. After a change of label or exclusion, the commit must revalidate."""
+    """Change the run, with who and when. After a change of label, amount or exclusion, the commit must revalidate."""
     for field, value in changes.items():
         before, after = _text(getattr(run, field)), _text(value)
         session.add(Edit(run_id=run.id, field=field, before=before, after=after, operator=operator))
@@ -96,9 +95,13 @@ def _text(value: object) -> str | None:
 
 def _check(session: Session, snapshot: Snapshot | None, run: Run, changes: dict[str, Any]) -> None:
     label = changes.get("label", run.label)
-    if label is None and run.purpose != "sample":
-        raise Invalid("label-needed", f"A {run.purpose} run needs a label. To take it out, exclude it.")
-    if snapshot is None:
+    if "label" in changes or "amount" in changes:
+        assays.check_run(assays.find(session, run.assay), run.purpose, label, changes.get("amount", run.amount))
+    if snapshot is None or snapshot.model.assay_kind != "identity":
+        return
+    if changes.get("expected") is not None:
+        snapshot.check_label(changes["expected"])
+    if "label" not in changes and "excluded" not in changes:
         return
     if run.purpose != "training":
         if "label" in changes and label is not None:

@@ -4,7 +4,7 @@ from sqlalchemy import select, update
 
 from enose_daemon.analysis import learning
 from enose_daemon.features import Recording
-from enose_daemon.lab import fingerprints, results, runs
+from enose_daemon.lab import assessment, fingerprints, results, runs
 from enose_daemon.lab.events import Events
 from enose_daemon.lab.models import history, inputs
 from enose_daemon.lab.models.registry import Registry, retrying
@@ -28,7 +28,7 @@ def process(
         return
 
     # The result comes from the model as it stood before this run.
-    result = results.assess_run(store, snapshot, run)
+    result = assessment.of_run(store, snapshot, run)
 
     # The model learns on a copy, which comes into force in the same transaction as the result.
     assert run.features is not None
@@ -40,7 +40,7 @@ def process(
     with registry.commit() as commit:
         session, this_run = commit.session, update(Run).where(Run.id == run_id)
         result = results.issue(commit, snapshot, result)
-        session.execute(this_run.values(drift=snapshot.classifier.drift().score))
+        session.execute(this_run.values(drift=snapshot.drift.score))
         session.execute(this_run.where(Run.label.is_(None), ~Run.excluded).values(question=question))
         # An operator who was quick to label the run has taught it already.
         if learned and not session.scalar(select(ModelUpdate.id).where(ModelUpdate.run_id == run_id)):

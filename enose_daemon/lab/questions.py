@@ -2,7 +2,7 @@
 
 from sqlalchemy import func, select
 
-from enose_daemon.lab import edits, results, runs
+from enose_daemon.lab import assays, edits, results, runs
 from enose_daemon.lab.errors import Conflict, NotFound
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.requests import Confirmation, Correction, Versioned
@@ -18,6 +18,7 @@ def queue(registry: Registry, budget: int, assay: str = DEFAULT_ASSAY) -> Questi
     store, snapshot = registry.store, registry.snapshot(assay)
     asked, left = waiting(store, snapshot.model, budget) if snapshot else ([], budget)
     with store.read() as session:
+        assays.find(session, assay)
         issued = runs.issued_results(session, [run.id for run in asked])
     items = [
         Question(run=view, value=run.question or 0, candidates=results.candidates(issued[run.id]))

@@ -1,11 +1,13 @@
 """What callers can ask for, with the limits of each field."""
 
+import datetime as dt
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
-from enose_daemon.store.tables import Purpose
-from firmware_protocol import MAX_SENSORS
+from enose_daemon.analysis import DEFAULT_FALSE_ALARM_RATE, FALSE_ALARM_RATES
+from enose_daemon.store.tables import DEFAULT_ASSAY, AssayKind, Purpose
+from firmware_protocol import MAX_PHASE_S, MAX_SENSORS
 
 MAX_REFERENCES = 100
 MAX_FEATURES = 1024
@@ -18,6 +20,13 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 # LabVIEW sends every field of its cluster, and an empty text for one that is not set.
 MaybeName = Annotated[Name | None, BeforeValidator(lambda value: None if value == "" else value)]
 Operator = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME, pattern=_ONE_LINE)]
+AssayName = Annotated[
+    Name,
+    BeforeValidator(lambda value: DEFAULT_ASSAY if value in ("", None) else value),
+    Field(description="Which question this is about"),
+]
+Amount = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False, strict=True)]
+Moment = Annotated[dt.datetime, Field(ge=dt.datetime(1900, 1, 1), le=dt.datetime(9000, 1, 1))]
 Note = Annotated[str, StringConstraints(max_length=10_000)]
 
 
@@ -29,9 +38,46 @@ class Signed(Request):
     operator: Operator = Field(default="", description="Who did it, for the record")
 
 
-class NewRun(Signed):
+class AssayCycle(Request):
+    """A key that is left out is the configuration's."""
+
+    baseline_s: float | None = Field(default=None, gt=0, le=MAX_PHASE_S, strict=True)
+    test_s: float | None = Field(default=None, gt=0, le=MAX_PHASE_S, strict=True)
+    clean_s: float | None = Field(default=None, ge=0, le=MAX_PHASE_S, strict=True)
+    adaptive: bool | None = None
+
+
+class NewAssay(Signed):
+    name: Name
+    kind: AssayKind = Field(default="identity", description="Which class it is, pass or fail, or how much")
+    reference: MaybeName = Field(
+        default=None, description="The label of its reference runs. Assays with the same one share those runs"
+    )
+    unit: MaybeName = Field(default=None, description="Of a quantity assay's amounts")
+    false_alarm_rate: float | None = Field(
+        default=None,
+        ge=FALSE_ALARM_RATES[0],
+        le=FALSE_ALARM_RATES[1],
+        description=f"The share of a conformity assay's good runs that may fail. By default {DEFAULT_FALSE_ALARM_RATE}",
+    )
+    cycle: AssayCycle = AssayCycle()
+
+
+class SampleDetails(Request):
+    sample_id: MaybeName = Field(default=None, description="Runs with the same id and lot are replicates")
+    lot: MaybeName = None
+    expected: MaybeName = Field(
+        default=None, description="The class that it is declared to be: it then passes or fails"
+    )
+    amount: Amount | None = Field(default=None, description="Needed to train or calibrate a quantity assay")
+
+
+class NewRun(Signed, SampleDetails):
+    assay: AssayName = DEFAULT_ASSAY
     purpose: Purpose = "sample"
-    label: MaybeName = Field(default=None, description="Needed for training. A reference run defaults to the model's")
+    label: MaybeName = Field(
+        default=None, description="Needed to train an identity assay. A reference run defaults to the model's"
+    )
     group: MaybeName = Field(default=None, description="The bottle or the day: a group is left out whole when scoring")
     note: Note = ""
 
@@ -42,7 +88,7 @@ class Versioned(Signed):
     )
 
 
-class Correction(Versioned):
+class Correction(Versioned, SampleDetails):
     """A key that is left out stays as it is."""
 
     label: MaybeName = None
@@ -56,6 +102,7 @@ class Confirmation(Versioned):
 
 
 class Training(Signed):
+    assay: AssayName = DEFAULT_ASSAY
     reference: MaybeName = Field(default=None, description="The class that reference runs will be of")
     blanks: list[Name] | None = Field(
         default=None,
@@ -69,6 +116,8 @@ class Training(Signed):
 
 
 class Calibrating(Signed):
+    assay: AssayName = DEFAULT_ASSAY
+    shared: bool = Field(default=False, description="Also calibrate every other assay that has the same reference")
     collect: int | None = Field(
         default=None, ge=1, le=MAX_REFERENCES, description="Measure this many reference runs first"
     )
@@ -83,6 +132,7 @@ class Calibrating(Signed):
 
 
 class FeatureList(Request):
+    assay: AssayName = DEFAULT_ASSAY
     features: list[Annotated[float, Field(allow_inf_nan=False, strict=True)] | None] = Field(
         max_length=MAX_FEATURES, description="In sensor order, with null for one that could not be measured"
     )
@@ -100,3 +150,18 @@ class ArrayChange(Signed):
     like_for_like: bool = Field(
         default=False, description="The new sensors are of the same models as those that they replace"
     )
+
+
+class ResultQuery(Request):
+    """Texts match exactly. Times are of measuring, and one with no zone is the daemon's local time."""
+
+    assay: MaybeName = None
+    sample_id: MaybeName = None
+    lot: MaybeName = None
+    date: dt.date | None = Field(default=None, ge=dt.date(1900, 1, 1), le=dt.date(9000, 1, 1), description="One day")
+    start: Moment | None = Field(default=None, description="From this time on")
+    end: Moment | None = Field(default=None, description="Before this time")
+    since: Id | None = Field(default=None, description="Those after the result with this id, oldest first")
+    before: Id | None = Field(default=None, description="The `next` of the page before")
+    limit: int = Field(default=50, ge=1, le=1000)
+    rescored: bool = Field(default=False, description="Rescorings too")

@@ -7,7 +7,16 @@ from pydantic import BaseModel, Field
 
 from enose_daemon.features.extraction import FlagKind
 from enose_daemon.instrument import Action
-from enose_daemon.store.tables import ActivationCause, EditedField, ModelKind, Purpose, ResultStatus, RunState
+from enose_daemon.store.tables import (
+    ActivationCause,
+    AssayKind,
+    EditedField,
+    ModelKind,
+    Purpose,
+    ResultStatus,
+    RunState,
+    Verdict,
+)
 from firmware_protocol import Sensor
 
 PhaseName = Literal["baseline", "test", "clean"]
@@ -19,15 +28,33 @@ class Candidate(BaseModel):
     probability: float
 
 
-class ResultView(BaseModel):
+class Finding(BaseModel):
+    """What was found of a run, or of a sample's replicates. What does not apply to the assay's kind is null."""
+
+    assay: str
+    sample_id: str | None
+    lot: str | None
+    expected: str | None
+    status: ResultStatus
+    reason: str = Field(description="Why the status is not ok")
+    verdict: Verdict | None = Field(description="Against the standard or `expected`. Null unless the status is ok")
+    label: str | None = Field(description="The likeliest class, whatever the status")
+    confidence: float | None
+    distance: float | None = Field(description="From the standard. A typical good run has 1")
+    limit: float | None
+    deviating_sensors: list[str] = Field(description="Worst first")
+    amount: float | None = Field(description="The estimate")
+    low: float | None
+    high: float | None
+    unit: str | None
+
+
+class ResultView(Finding):
     """As it was when it was issued. Only `confirmed_label` can change."""
 
     id: int | None = Field(description="Null for a provisional one, which is not stored")
     run_id: int | None
-    label: str = Field(description="The likeliest class, whatever the status")
-    confidence: float
-    status: ResultStatus
-    reason: str = Field(description="Why the status is not ok")
+    stated_amount: float | None = Field(description="The `amount` that was given with the run")
     candidates: list[Candidate]
     provisional: bool = Field(description="The test phase is still going on")
     confirmed_label: str | None = Field(description="What the operator says it was")
@@ -41,6 +68,22 @@ class ResultView(BaseModel):
     issued_at: datetime
     rescored: bool = Field(description="A later model's answer, added beside the run's issued result")
     operator: str = Field(description="Who asked for the rescoring")
+
+
+class ResultPage(BaseModel):
+    items: list[ResultView]
+    next: int | None = Field(description="Pass it as `since` if you gave that, and else as `before`")
+
+
+class SampleResult(Finding):
+    """One result for a sample's replicates. It is ok only if each of them is, and they agree."""
+
+    replicates: list[ResultView]
+    excluded_run_ids: list[int] = Field(description="Its runs that were excluded, and do not count")
+
+
+class SampleResults(BaseModel):
+    items: list[SampleResult]
 
 
 class Quality(BaseModel):
@@ -74,6 +117,10 @@ class RunView(BaseModel):
     label: str | None
     group: str | None
     note: str
+    sample_id: str | None
+    lot: str | None
+    expected: str | None
+    amount: float | None = Field(description="As it was given")
     excluded: bool
     operator: str
     measured_at: datetime | None
@@ -88,6 +135,8 @@ class RunView(BaseModel):
     has_curves: bool
     predicted_label: str | None = Field(description="Of its issued result")
     predicted_status: ResultStatus | None
+    verdict: Verdict | None
+    predicted_amount: float | None
     phase: PhaseName | None = Field(default=None, description="While the instrument is on this run, cleaning included")
     seconds_left: float | None = None
     provisional: ResultView | None = None
@@ -154,24 +203,54 @@ class Skipped(BaseModel):
     run_ids: list[int] = []
 
 
-class TrainingReport(BaseModel):
-    """Accuracies are shares from 0 to 1, on runs that were left out with their whole group."""
+class LeftOutDistance(BaseModel):
+    run_id: int
+    distance: float | None
 
-    classes: list[ClassCount]
-    accuracy: float
-    balanced_accuracy: float
-    confusion: list[list[int]] = Field(description="A row for each true class and a column for each answer")
-    skipped: list[Skipped]
+
+class ConformityReport(BaseModel):
+    limit: float
+    passed: float = Field(description="The share of the good runs that pass when they are left out")
+    runs: list[LeftOutDistance]
+
+
+class LeftOutAmount(BaseModel):
+    run_id: int
+    amount: float
+    predicted: float | None
+    low: float | None
+    high: float | None
+
+
+class QuantityReport(BaseModel):
+    median_error: float = Field(description="As a share of the true amount")
+    within: float = Field(description="The share of runs inside their interval")
+    runs: list[LeftOutAmount]
+
+
+class TrainingReport(BaseModel):
+    """Of runs that were left out. Shares go from 0 to 1. What does not apply to the assay's kind is null or empty."""
+
+    by_group: bool | None = Field(default=None, description="False if runs were left out singly, which flatters")
+    classes: list[ClassCount] = []
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    confusion: list[list[int]] = Field(default=[], description="A row for each true class and a column for each answer")
+    conformity: ConformityReport | None = None
+    quantity: QuantityReport | None = None
+    skipped: list[Skipped] = []
 
 
 class TrainingSet(BaseModel):
     array_id: int | None
+    runs: int
     classes: list[ClassCount]
 
 
 class ModelView(BaseModel):
     model_id: int
     assay: str
+    assay_kind: AssayKind
     kind: ModelKind
     parent_id: int | None
     in_force: bool
@@ -202,6 +281,34 @@ class ModelPage(BaseModel):
     next: int | None
 
 
+class CycleView(BaseModel):
+    baseline_s: float
+    test_s: float
+    clean_s: float
+    adaptive: bool
+
+
+class AssayView(BaseModel):
+    name: str
+    kind: AssayKind
+    reference: str | None
+    unit: str | None
+    false_alarm_rate: float | None
+    cycle: CycleView
+    model: ModelView | None = Field(description="The one in force")
+    classes: list[str]
+    calibration_due: bool
+    notice: str | None = Field(description="What the operator should know of its model")
+    operator: str
+    created_at: datetime
+    retired_at: datetime | None
+    retired_by: str | None
+
+
+class AssayList(BaseModel):
+    items: list[AssayView]
+
+
 class ActivationView(BaseModel):
     id: int
     model_id: int
@@ -223,8 +330,16 @@ class Movement(BaseModel):
     moved: float = Field(description="The natural logarithm of its response now over its response before")
 
 
+class SharedCalibration(BaseModel):
+    assay: str
+    calibration_id: int | None
+    model_id: int | None = Field(description="Null if this assay was not calibrated")
+    message: str
+
+
 class CalibrationView(BaseModel):
     id: int
+    assay: str
     outcome: Literal["accepted", "forced", "refused"]
     objection: str | None
     model_id: int | None
@@ -236,6 +351,7 @@ class CalibrationView(BaseModel):
     recognised_after: int | None
     operator: str
     at: datetime
+    shared: list[SharedCalibration] = Field(default=[], description="Only in the reply to a call with `shared`")
 
 
 class CalibrationPage(BaseModel):
@@ -260,6 +376,7 @@ class Projection(BaseModel):
 
 class Collection(BaseModel):
     state: Literal["collecting", "calibrated", "refused", "failed"]
+    assay: str
     wanted: int
     label: str
     run_ids: list[int]

@@ -1,23 +1,21 @@
 """What a run smelled of. A result is written once, and reading it changes nothing."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from enose_daemon.analysis import learning
-from enose_daemon.features import Flag, Floats, Recording, extract, fingerprint
-from enose_daemon.lab import runs
-from enose_daemon.lab.errors import Conflict, Invalid, NotFound
-from enose_daemon.lab.models import history, inputs
+from enose_daemon.features import Floats, Recording
+from enose_daemon.lab import assays, assessment, runs
+from enose_daemon.lab.errors import Conflict, NotFound
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Commit, Registry, retrying
 from enose_daemon.lab.responses import Candidate, ResultView
 from enose_daemon.store import Store
-from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Model, Result, Run, now
+from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Model, Result, Run
 
-CANDIDATES = 10
 CACHED = 256
 
 
@@ -26,14 +24,14 @@ class ResultCache:
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._entries: dict[tuple[int | None, str], tuple[int, str]] = {}
+        self._entries: dict[tuple[int | None, str | None], tuple[int, str]] = {}
 
-    def cached(self, run_id: int | None, assay: str = DEFAULT_ASSAY) -> str | None:
+    def cached(self, run_id: int | None, assay: str | None = None) -> str | None:
         """What `fetch` would give, if that is known with no reading or waiting."""
         commits, text = self._entries.get((run_id, assay), (None, None))
         return text if commits == self._registry.store.commits else None
 
-    def fetch(self, run_id: int | None, assay: str = DEFAULT_ASSAY) -> str:
+    def fetch(self, run_id: int | None, assay: str | None = None) -> str:
         commits = self._registry.store.commits
         text = for_run(self._registry, run_id, assay).model_dump_json()
         if len(self._entries) >= CACHED:
@@ -43,20 +41,24 @@ class ResultCache:
 
 
 @retrying
-def for_run(registry: Registry, run_id: int | None, assay: str = DEFAULT_ASSAY) -> ResultView:
+def for_run(registry: Registry, run_id: int | None, assay: str | None = None) -> ResultView:
     """The issued result of that run, or of the latest sample measured here: never of the one before it.
 
     A run that has none yet gets it now.
     """
     store = registry.store
     if run_id is None:
-        registry.trained(assay)
+        registry.trained(assay or DEFAULT_ASSAY)
     with store.read() as session:
-        run = _finished(runs.find(session, run_id) if run_id is not None else _latest_sample(session, assay))
+        run = _finished(
+            _latest_sample(session, assay or DEFAULT_ASSAY) if run_id is None else runs.find(session, run_id)
+        )
+        if assay is not None and run.assay != assays.find(session, assay).name:
+            raise Conflict("other-assay", f"Run {run.id} is of the assay {run.assay}, not {assay}.")
         result = runs.issued_results(session, [run.id]).get(run.id)
     if result is None:
         snapshot = registry.trained(run.assay)
-        result = assess_run(store, snapshot, run)
+        result = assessment.of_run(store, snapshot, run)
         with registry.commit() as commit:
             result = issue(commit, snapshot, result)
     return view(store, result, run)
@@ -69,7 +71,7 @@ def rescore(registry: Registry, run_id: int, operator: str) -> ResultView:
     with store.read() as session:
         run = _finished(runs.find(session, run_id))
     snapshot = registry.trained(run.assay)
-    result = assess_run(store, snapshot, run)
+    result = assessment.of_run(store, snapshot, run)
     result.operator = operator
     with registry.commit() as commit:
         if issue(commit, snapshot, result) is not result:
@@ -83,56 +85,24 @@ def of_run(store: Store, run_id: int) -> list[ResultView]:
     with store.read() as session:
         run = runs.find(session, run_id)
         stored = session.scalars(select(Result).where(Result.run_id == run_id).order_by(Result.id)).all()
-    return [view(store, result, run) for result in stored]
+    return views(store, [(result, run) for result in stored])
 
 
 @retrying
 def for_features(registry: Registry, features: list[float | None], assay: str = DEFAULT_ASSAY) -> ResultView:
     snapshot, values = registry.trained(assay), np.array(features, dtype=float)
-    model = snapshot.model
-    if len(values) != (wanted := len(model.array.sensors) * model.array.features_per_sensor):
-        raise Invalid("wrong-features", f"The model takes {wanted} features, in sensor order, and got {len(values)}.")
-    result = _assess(snapshot, inputs.of_features(model, values))
-    result.features = values
+    result = assessment.of_features(snapshot, values)
     with registry.commit() as commit:
         commit.require(snapshot)
         commit.session.add(result)
-    return _view(result, model, None, values)
+    return _view(result, snapshot.model, None)
 
 
 def provisional(snapshot: Snapshot | None, run: Run, recording: Recording) -> ResultView | None:
     """For a run in its test phase, once the first column of its fingerprint is known. It is not stored."""
-    if snapshot is None:
+    if snapshot is None or (result := assessment.of_running(snapshot, run, recording)) is None:
         return None
-    model = snapshot.model
-    if model.array_id != run.array_id or model.fingerprint_version is None or model.exposure is None:
-        return None
-    row = fingerprint(recording, model.exposure)
-    if np.isnan(row).all():
-        return None
-    features = extract(recording)
-    result = _assess(snapshot, row, features.flags)
-    result.run_id = run.id
-    return _view(result, model, run, features.values).model_copy(update={"provisional": True})
-
-
-def assess_run(store: Store, snapshot: Snapshot, run: Run) -> Result:
-    """The snapshot's answer for a finished run, not yet stored."""
-    model = snapshot.model
-    if run.array_id != model.array_id:
-        raise Conflict(
-            "other-array",
-            f"Run {run.id} is of array {run.array_id}, and the model in force is for array "
-            f"{model.array_id}. Train on that array's runs, or go back to one of its models.",
-        )
-    doubts = []
-    if model.fingerprint_version is None and inputs.is_short(run, model):
-        doubts.append("Its test phase was shorter than the training runs'.")
-    if not inputs.is_current(run, model) and _is_of_an_earlier_period(store, model, run):
-        doubts.append("It was measured before the sensors drifted to where the model is calibrated now.")
-    result = _assess(snapshot, inputs.of_run(store, model, run), run.flags, doubts)
-    result.run_id = run.id
-    return result
+    return _view(result, snapshot.model, run).model_copy(update={"provisional": True})
 
 
 def issue(commit: Commit, snapshot: Snapshot, result: Result) -> Result:
@@ -146,8 +116,13 @@ def issue(commit: Commit, snapshot: Snapshot, result: Result) -> Result:
 
 
 def view(store: Store, result: Result, run: Run) -> ResultView:
+    return views(store, [(result, run)])[0]
+
+
+def views(store: Store, pairs: Sequence[tuple[Result, Run]]) -> list[ResultView]:
     with store.read() as session:
-        return _view(result, session.get_one(Model, result.model_id), run, run.features)
+        models = {model_id: session.get_one(Model, model_id) for model_id in {result.model_id for result, _ in pairs}}
+    return [_view(result, models[result.model_id], run) for result, run in pairs]
 
 
 def candidates(result: Result) -> list[Candidate]:
@@ -159,39 +134,24 @@ def age(moment: datetime | None, at: datetime) -> float | None:
     return None if moment is None else max((at - moment).total_seconds() // 1, 0.0)
 
 
-def _assess(snapshot: Snapshot, row: Floats, flags: tuple[Flag, ...] = (), doubts: list[str] | None = None) -> Result:
-    model, answer = snapshot.model, snapshot.classifier.assess(learning.masked([row]))[0]
-    run_doubt = learning.doubt(flags, model.array.names, blank=answer.label in model.blanks)
-    reasons = [reason for reason in (run_doubt, snapshot.doubt, *(doubts or [])) if reason]
-    ranked = sorted(zip(snapshot.classes, answer.probabilities.tolist(), strict=True), key=lambda pair: -pair[1])
-    return Result(
-        model_id=model.id,
-        revision=snapshot.revision,
-        label=answer.label,
-        confidence=answer.confidence,
-        # A run or a model in doubt cannot vouch for a smell being unknown either.
-        status="uncertain" if reasons else answer.status,
-        reason=" ".join([*reasons, answer.reason]).strip(),
-        candidates=ranked[:CANDIDATES],
-        calibration_due=snapshot.calibration_due,
-        rescored=False,
-        operator="",
-        at=now(),
-    )
-
-
-def _is_of_an_earlier_period(store: Store, model: Model, run: Run) -> bool:
-    """The last calibration still serves the runs that led up to it, but none from before the step before it."""
-    with store.read() as session:
-        line = [step for step, _ in history.ancestry(session, model.id) if step.kind != "rebuild"]
-    periods = sorted({step.position for step in line if step.position <= model.position})
-    return len(periods) > 1 and run.position <= periods[-2]
-
-
-def _view(result: Result, model: Model, run: Run | None, features: Floats | None) -> ResultView:
+def _view(result: Result, model: Model, run: Run | None) -> ResultView:
+    features = run.features if run and result.features is None else result.features
     return ResultView(
         id=result.id,
         run_id=result.run_id,
+        assay=model.assay,
+        sample_id=result.sample_id,
+        lot=result.lot,
+        expected=result.expected,
+        stated_amount=result.stated_amount,
+        verdict=result.verdict,
+        distance=result.distance,
+        limit=result.limit,
+        deviating_sensors=[model.array.names[index] for index in result.deviating],
+        amount=result.amount,
+        low=result.low,
+        high=result.high,
+        unit=model.unit,
         label=result.label,
         confidence=result.confidence,
         status=result.status,

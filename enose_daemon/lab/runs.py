@@ -9,7 +9,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from enose_daemon.features import COLUMNS, FINGERPRINT_VERSION, Floats, Recording
-from enose_daemon.lab import fingerprints, paging
+from enose_daemon.lab import assays, fingerprints, paging
 from enose_daemon.lab.errors import NotFound
 from enose_daemon.lab.responses import (
     Condition,
@@ -22,7 +22,7 @@ from enose_daemon.lab.responses import (
     RunView,
 )
 from enose_daemon.store import Store
-from enose_daemon.store.tables import Array, Curves, Purpose, Result, Run, RunState
+from enose_daemon.store.tables import Array, Curves, Result, Run
 
 PHASE_NAMES: tuple[PhaseName, ...] = get_args(PhaseName)
 
@@ -65,21 +65,20 @@ def page(
     store: Store,
     before: int | None,
     limit: int,
-    purpose: Purpose | None = None,
-    state: RunState | None = None,
-    label: str | None = None,
     search: str | None = None,
+    assay: str | None = None,
+    **wanted: str | None,
 ) -> RunPage:
-    """Newest first."""
-    wanted = {"purpose": purpose, "state": state, "label": label}
+    """Newest first. `wanted` are exact values of a run's columns."""
     query = select(Run).filter_by(**{name: value for name, value in wanted.items() if value is not None})
     if search:
         answered = select(Result).where(
             Result.run_id == Run.id, ~Result.rescored, Result.label.contains(search, autoescape=True)
         )
-        texts = (Run.label, Run.group, Run.note, Run.source, Run.operator)
+        texts = (Run.label, Run.group, Run.note, Run.source, Run.operator, Run.sample_id, Run.lot)
         query = query.where(or_(*(text.contains(search, autoescape=True) for text in texts), answered.exists()))
     with store.read() as session:
+        query = query.where(assays.is_one(session, Run.assay, assay))
         rows, following = paging.newest_first(session, query, Run.id, before, limit)
     return RunPage(items=views(store, [run for (run,) in rows]), next=following)
 
@@ -113,6 +112,10 @@ def _view(run: Run, array: Array, result: Result | None, has_curves: bool, finge
         label=run.label,
         group=run.group,
         note=run.note,
+        sample_id=run.sample_id,
+        lot=run.lot,
+        expected=run.expected,
+        amount=run.amount,
         excluded=run.excluded,
         operator=run.operator,
         measured_at=run.measured_at,
@@ -130,6 +133,8 @@ def _view(run: Run, array: Array, result: Result | None, has_curves: bool, finge
         has_curves=has_curves,
         predicted_label=result.label if result else None,
         predicted_status=result.status if result else None,
+        verdict=result.verdict if result else None,
+        predicted_amount=result.amount if result else None,
     )
 
 

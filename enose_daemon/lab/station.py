@@ -13,7 +13,7 @@ from enose_daemon.lab.responses import Health, ModelDetail, Status
 from enose_daemon.lab.settings import Settings
 from enose_daemon.lab.worker import Worker
 from enose_daemon.store import Store
-from enose_daemon.store.tables import Array
+from enose_daemon.store.tables import DEFAULT_ASSAY, Array
 
 
 class Station:
@@ -48,8 +48,8 @@ class Station:
     def health(self) -> Health:
         return status.health_of(self.store, self.engine)
 
-    def status(self) -> Status:
-        return status.status_of(self.settings, self.registry, self.engine)
+    def status(self, assay: str = DEFAULT_ASSAY) -> Status:
+        return status.status_of(self.settings, self.registry, self.engine, assay)
 
     def train(self, request: Training) -> ModelDetail:
         # One at a time: a training holds all of its runs in memory.

@@ -1,18 +1,19 @@
 """How the instrument and the model stand, and what the operator should know."""
 
+from collections.abc import Sequence
 from importlib.metadata import version as installed_version
 
 from enose_daemon.analysis import learning
-from enose_daemon.lab import health, questions, runs
+from enose_daemon.lab import assays, health, questions, runs
 from enose_daemon.lab.acquisition.engine import RunEngine
 from enose_daemon.lab.errors import listed
 from enose_daemon.lab.models import catalogue, inputs
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Registry
-from enose_daemon.lab.responses import DriftView, Health, Status
+from enose_daemon.lab.responses import AssayView, CycleView, DriftView, Health, Status
 from enose_daemon.lab.settings import Settings
 from enose_daemon.store import Store
-from enose_daemon.store.tables import DEFAULT_ASSAY, Array
+from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Assay
 
 VERSION = installed_version("enose")
 LOW_DISK_BYTES = 200 * 2**20
@@ -25,6 +26,9 @@ def health_of(store: Store, engine: RunEngine) -> Health:
 def status_of(settings: Settings, registry: Registry, engine: RunEngine, assay: str = DEFAULT_ASSAY) -> Status:
     store, instrument, active, series = registry.store, engine.status(), engine.active, engine.series
     snapshot, array = registry.snapshot(assay), registry.array
+    if snapshot is None and assay != DEFAULT_ASSAY:
+        with store.read() as session:
+            assays.find(session, assay)
     latest = health.latest_run(store, array)
 
     def sensors(*kinds: str) -> list[str]:
@@ -53,13 +57,46 @@ def status_of(settings: Settings, registry: Registry, engine: RunEngine, assay: 
         free_bytes=store.free_bytes(),
     )
     status.notices = _notices(status, snapshot, array)
-    if latest and snapshot and inputs.is_short(latest, snapshot.model) and not settings.cycle.adaptive:
+    if latest and snapshot and latest.assay == assay and inputs.is_planned_short(latest, snapshot.model):
         status.notices.append(inputs.TOO_SHORT)
+    for name, other in registry.snapshots.items():
+        if other is not snapshot and (notice := model_notice(other)):
+            status.notices.append(f"{name}: {notice}")
     return status
 
 
+def assay_views(settings: Settings, registry: Registry, found: Sequence[Assay]) -> list[AssayView]:
+    def view(assay: Assay, snapshot: Snapshot | None) -> AssayView:
+        return AssayView(
+            name=assay.name,
+            kind=assay.kind,
+            reference=snapshot.model.reference if snapshot else assay.reference,
+            unit=assay.unit,
+            false_alarm_rate=assay.false_alarm_rate,
+            cycle=CycleView(**dict(assays.cycle(assay, settings.cycle))),
+            model=catalogue.view(registry, snapshot.model) if snapshot else None,
+            classes=snapshot.classes if snapshot else [],
+            calibration_due=snapshot is not None and snapshot.calibration_due,
+            notice=model_notice(snapshot) if snapshot else None,
+            operator=assay.operator,
+            created_at=assay.at,
+            retired_at=assay.retired_at,
+            retired_by=assay.retired_by,
+        )
+
+    return [view(assay, registry.snapshot(assay.name)) for assay in found]
+
+
+def model_notice(snapshot: Snapshot) -> str | None:
+    if snapshot.doubt:
+        return f"{snapshot.doubt} Until that is done, answers are uncertain."
+    if snapshot.calibration_due:
+        return f"Calibration is due. Moved most: {listed(_drift(snapshot).sensors, 5) or 'all sensors'}."
+    return None
+
+
 def _drift(snapshot: Snapshot) -> DriftView:
-    drift, names = snapshot.classifier.drift(), snapshot.model.array.names
+    drift, names = snapshot.drift, snapshot.model.array.names
     sensors = [names[index] for index in drift.sensors]
     return DriftView(score=drift.score, calibration_due=snapshot.calibration_due, sensors=sensors)
 
@@ -70,11 +107,9 @@ def _notices(status: Status, snapshot: Snapshot | None, array: Array | None) -> 
         notices.append(learning.warming_up(status.warming_up))
     if status.failed_sensors:
         notices.append(f"Dead or at a rail, and left out of answers: {listed(status.failed_sensors)}.")
-    if snapshot and status.drift:
-        if snapshot.doubt:
-            notices.append(f"{snapshot.doubt} Until that is done, answers are uncertain.")
-        elif status.drift.calibration_due:
-            notices.append(f"Calibration is due. Moved most: {listed(status.drift.sensors, 5) or 'all sensors'}.")
+    if snapshot:
+        if notice := model_notice(snapshot):
+            notices.append(notice)
         if array and array.id != snapshot.model.array_id:
             notices.append("The model is for other sensors than the board's. Calibrate it here, or train again.")
     if status.free_bytes < LOW_DISK_BYTES:

@@ -16,7 +16,9 @@ RunState = Literal["running", "done", "failed", "cancelled"]
 ModelKind = Literal["training", "calibration", "array", "import", "rebuild"]
 UpdateKind = Literal["fit", "calibrate", "observe", "confirm", "correct", "forget"]
 ResultStatus = Literal["ok", "uncertain", "unknown"]
-EditedField = Literal["label", "excluded", "group", "note", "question"]
+Verdict = Literal["pass", "fail"]
+AssayKind = Literal["identity", "conformity", "quantity"]
+EditedField = Literal["label", "excluded", "amount", "group", "note", "sample_id", "lot", "expected", "question"]
 ActivationCause = Literal["made", "operator", "board"]
 
 DEFAULT_ASSAY = "default"
@@ -58,13 +60,37 @@ class Array(Table):
         return [sensor.name for sensor in self.sensors]
 
 
+class Assay(Table):
+    """A named question. Only `retired_at` and `retired_by` ever change."""
+
+    __tablename__ = "assays"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[AssayKind] = mapped_column(String)
+    # The label of its reference runs, unless a training names another.
+    reference: Mapped[str | None]
+    # Of a quantity assay's amounts.
+    unit: Mapped[str | None]
+    # The share of a conformity assay's good runs that may fail.
+    false_alarm_rate: Mapped[float | None]
+    # The keys in which its cycle differs from the configuration's.
+    cycle: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
+    operator: Mapped[str] = mapped_column(default="")
+    at: Mapped[datetime] = mapped_column(default=now)
+    retired_at: Mapped[datetime | None]
+    retired_by: Mapped[str | None]
+
+
 class Run(Table):
-    """`label`, `excluded`, `group` and `note` are as they stand now. Edit rows hold how they came to be."""
+    """What an operator can edit is as it stands now. Edit rows hold how it came to be."""
 
     __tablename__ = "runs"
     __table_args__ = (
         Index("runs_by_purpose", "purpose", "id"),
         Index("runs_measured", "purpose", "source", "id"),
+        Index("runs_of_assay", "assay", "purpose", "source", "id"),
+        Index("runs_of_sample", "sample_id", sqlite_where=text("sample_id IS NOT NULL")),
+        Index("runs_of_lot", "lot", sqlite_where=text("lot IS NOT NULL")),
         Index("runs_running", "state", sqlite_where=text("state = 'running'")),
         Index("runs_in_question", "id", sqlite_where=text("question IS NOT NULL")),
     )
@@ -83,6 +109,11 @@ class Run(Table):
     excluded: Mapped[bool] = mapped_column(default=False)
     group: Mapped[str | None]
     note: Mapped[str] = mapped_column(default="")
+    sample_id: Mapped[str | None]
+    lot: Mapped[str | None]
+    # The class that the sample is declared to be, and the amount that is known or declared.
+    expected: Mapped[str | None]
+    amount: Mapped[float | None]
     operator: Mapped[str] = mapped_column(default="")
     # The file that it was imported from; None if it was measured here.
     source: Mapped[str | None]
@@ -148,6 +179,10 @@ class Model(Table):
     __tablename__ = "models"
     id: Mapped[int] = mapped_column(primary_key=True)
     assay: Mapped[str] = mapped_column(default=DEFAULT_ASSAY)
+    # Its assay's, so that a model is whole by itself.
+    assay_kind: Mapped[AssayKind] = mapped_column(String, default="identity")
+    unit: Mapped[str | None]
+    false_alarm_rate: Mapped[float | None]
     kind: Mapped[ModelKind] = mapped_column(String)
     parent_id: Mapped[int | None] = mapped_column(ForeignKey("models.id"))
     parent_revision: Mapped[int] = mapped_column(default=0)
@@ -180,7 +215,7 @@ class Model(Table):
 
 
 class ModelUpdate(Table):
-    """A run that a model learned from, with the label and the exclusion that the run had then.
+    """A run that a model learned from, with the label, amount and exclusion that the run had then.
 
     Revision 0 made the model; each later one is a run observed or confirmed. An excluded run changes nothing, but
     keeps its place in case it is restored. A rebuild has an update of kind `correct` for each run that it relabelled
@@ -195,6 +230,7 @@ class ModelUpdate(Table):
     kind: Mapped[UpdateKind] = mapped_column(String)
     run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), index=True)
     label: Mapped[str | None]
+    amount: Mapped[float | None]
     excluded: Mapped[bool] = mapped_column(default=False)
 
 
@@ -244,14 +280,31 @@ class Result(Table):
     __tablename__ = "predictions"
     __table_args__ = (
         Index("issued_once", "run_id", unique=True, sqlite_where=text("rescored = 0 AND run_id IS NOT NULL")),
+        Index("results_of_sample", "sample_id", sqlite_where=text("sample_id IS NOT NULL")),
+        Index("results_of_lot", "lot", sqlite_where=text("lot IS NOT NULL")),
     )
     id: Mapped[int] = mapped_column(primary_key=True)
     run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"), index=True)
     features: Mapped[Floats | None] = mapped_column(Vector)
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"))
     revision: Mapped[int]
-    label: Mapped[str]
-    confidence: Mapped[float]
+    # The run's, as they stood.
+    sample_id: Mapped[str | None]
+    lot: Mapped[str | None]
+    expected: Mapped[str | None]
+    stated_amount: Mapped[float | None]
+    verdict: Mapped[Verdict | None] = mapped_column(String)
+    # Of a conformity assay, with the indices of the sensors that deviate.
+    distance: Mapped[float | None]
+    limit: Mapped[float | None]
+    deviating: Mapped[list[int]] = mapped_column(JSON, default=list)
+    # Of a quantity assay.
+    amount: Mapped[float | None]
+    low: Mapped[float | None]
+    high: Mapped[float | None]
+    # Of an identity assay.
+    label: Mapped[str | None]
+    confidence: Mapped[float | None]
     status: Mapped[ResultStatus] = mapped_column(String)
     reason: Mapped[str]
     candidates: Mapped[list[tuple[str, float]]] = mapped_column(JSON)

@@ -18,6 +18,11 @@ COLUMNS: list[tuple[str, str, Any, str | None]] = [
     ("runs", "planned_exposure", sa.Double, None),
     ("runs", "fingerprint", sa.LargeBinary, None),
     ("runs", "fingerprint_version", sa.Integer, None),
+    *(("runs", name, sa.String, None) for name in ("sample_id", "lot", "expected")),
+    ("runs", "amount", sa.Double, None),
+    ("models", "assay_kind", sa.String, "'identity'"),
+    ("models", "unit", sa.String, None),
+    ("models", "false_alarm_rate", sa.Double, None),
     ("models", "assay", sa.String, "'default'"),
     ("models", "algorithm_version", sa.Integer, "1"),
     ("models", "fingerprint_version", sa.Integer, None),
@@ -27,13 +32,22 @@ COLUMNS: list[tuple[str, str, Any, str | None]] = [
     ("models", "invalid_reason", sa.String, None),
     ("models", "rebuild_error", sa.String, None),
     ("lessons", "excluded", sa.Boolean, "0"),
+    ("lessons", "amount", sa.Double, None),
     ("activations", "cause", sa.String, "'made'"),
     ("predictions", "calibration_due", sa.Boolean, "0"),
     ("predictions", "rescored", sa.Boolean, "0"),
     ("predictions", "operator", sa.String, "''"),
+    *(("predictions", name, sa.String, None) for name in ("sample_id", "lot", "expected", "verdict")),
+    *(
+        ("predictions", name, sa.Double, None)
+        for name in ("stated_amount", "distance", "limit", "amount", "low", "high")
+    ),
+    ("predictions", "deviating", sa.JSON, "'[]'"),
 ]
 
 VALUES = [
+    """INSERT INTO assays (name, kind, cycle, operator, at)
+        VALUES ('default', 'identity', '{}', '', strftime('%Y-%m-%d %H:%M:%f000', 'now'))""",
     # The newest array that is described as the board of the last run measured here: a declared change counts.
     """UPDATE arrays SET in_use = 1 WHERE id = (
         SELECT max(same.id) FROM arrays AS same JOIN arrays AS last USING (sensors, board, serial)
@@ -79,7 +93,28 @@ def upgrade() -> None:
         sa.Column("operator", sa.String, nullable=False),
         sa.Column("at", sa.DateTime, nullable=False),
     )
+    op.create_table(
+        "assays",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("name", sa.String, nullable=False, unique=True),
+        sa.Column("kind", sa.String, nullable=False),
+        sa.Column("reference", sa.String),
+        sa.Column("unit", sa.String),
+        sa.Column("false_alarm_rate", sa.Double),
+        sa.Column("cycle", sa.JSON, nullable=False),
+        sa.Column("operator", sa.String, nullable=False),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.Column("retired_at", sa.DateTime),
+        sa.Column("retired_by", sa.String),
+    )
+    with op.batch_alter_table("predictions") as predictions:
+        predictions.alter_column("label", nullable=True)
+        predictions.alter_column("confidence", nullable=True)
+    op.create_index("runs_of_assay", "runs", ["assay", "purpose", "source", "id"])
+    for table, prefix in (("runs", "runs"), ("predictions", "results")):
+        for name, column in (("sample", "sample_id"), ("lot", "lot")):
+            op.create_index(f"{prefix}_of_{name}", table, [column], sqlite_where=sa.text(f"{column} IS NOT NULL"))
     for statement in VALUES:
-        op.execute(statement)
+        op.get_bind().exec_driver_sql(statement)
     issued = sa.text("rescored = 0 AND run_id IS NOT NULL")
     op.create_index("issued_once", "predictions", ["run_id"], unique=True, sqlite_where=issued)

@@ -113,3 +113,26 @@ def test_august_beverages_from_july_training_and_four_cups_of_tea(real_data, tmp
     for key in ("label", "confidence", "status", "model_id", "model_revision"):
         assert [answer[key] for answer in again] == [answer[key] for answer in answers]
     assert accuracy("beverages", answers, samples) >= 0.55
+
+
+def test_high_wines_pass_from_a_bottle_that_is_no_part_of_the_standard_and_the_others_fail(real_data, tmp_path):
+    folder = real_data / "wine"
+    runs = rows_of(folder / "runs.csv")
+    high = [run for run in runs if run["label"] == "high"]
+    with replaying(folder, high + runs, tmp_path) as board, as_process(tmp_path / "data", board) as served:
+        client = served.ready().client
+        client.create_assay("high", "conformity")
+        taught = [client.measure("training", assay="high", group=run["group"]) for run in high]
+        samples = [(client.measure(assay="high")["id"], run) for run in runs]
+        good, others = [], []
+        for bottle in sorted({run["group"] for run in high}):
+            # Restored first, so that the standard never has too few runs.
+            for run in sorted(taught, key=lambda run: run["group"] == bottle):
+                client.correct(run["id"], excluded=run["group"] == bottle)
+            client.train(assay="high")
+            good += [client.rescore(run_id)["verdict"] for run_id, run in samples if run["group"] == bottle]
+            others += [client.rescore(run_id)["verdict"] for run_id, run in samples if run["label"] != "high"]
+    print(f"\nhigh wines: {good.count('pass')} of {len(good)} pass; others: {others.count('pass')} of {len(others)}")
+    assert len(good) == len(high)
+    assert good.count("pass") >= 0.9 * len(good)
+    assert others.count("pass") <= 0.02 * len(others)

@@ -34,10 +34,10 @@ class Served:
         wait_until(lambda: (status := self.get("/status"))["instrument"] == "connected" and not status["busy"])
         return self
 
-    def measure(self, smell, purpose="sample", strength=0.25, label=None):
+    def measure(self, smell, purpose="sample", strength=0.25, label=None, **details):
         """One whole cycle of the synthetic board."""
         self.simulator.source.present(smell, strength)
-        run = self.client.measure(purpose, label or (None if purpose == "sample" else smell))
+        run = self.client.measure(purpose, label or (None if purpose == "sample" else smell), **details)
         self.client.wait_until_free()
         return run
 

@@ -4,9 +4,12 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 from support.daemon import bench, in_process
 from support.rig import wait_until
+
+from enose_daemon.simulator import chemistry
 
 
 @pytest.fixture(scope="session")
@@ -56,11 +59,19 @@ def refused(served, status, code, method, path, **request):
     return response.json()["detail"]
 
 
-def state(served):
+def blended(monkeypatch, share, product="wine"):
+    """The name of a simulated smell: the product with this share of vinegar."""
+    name = f"{product} with {share:.0%} vinegar"
+    mixture = (1 - share) * np.array(chemistry.SMELLS[product]) + share * np.array(chemistry.SMELLS[chemistry.UNTAUGHT])
+    monkeypatch.setitem(chemistry.SMELLS, name, tuple(mixture))
+    return name
+
+
+def state(served, assay="default"):
     """All that the model in force has learned, once no rebuild is pending."""
     registry = served.station.registry
     wait_until(lambda: not registry.awaiting_rebuild())
-    return registry.trained().classifier.to_bytes()
+    return registry.trained(assay).estimator.to_bytes()
 
 
 def hold(served, seconds):

@@ -12,18 +12,19 @@ from enose_daemon import config
 from enose_daemon.features import Recording
 from enose_daemon.instrument import CANCELLED, Instrument, InstrumentError, Status
 from enose_daemon.lab import fingerprints, processing, results, runs
+from enose_daemon.lab.acquisition import planning
 from enose_daemon.lab.acquisition.adaptive import AdaptiveCycle
 from enose_daemon.lab.acquisition.references import ReferenceSeries
-from enose_daemon.lab.errors import Conflict, Invalid, LabError
+from enose_daemon.lab.errors import Conflict, LabError
 from enose_daemon.lab.events import Events
 from enose_daemon.lab.models import arrays
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.requests import Calibrating, NewRun
 from enose_daemon.lab.responses import Collection, RunView
-from enose_daemon.lab.settings import Settings
+from enose_daemon.lab.settings import CycleSettings, Settings
 from enose_daemon.lab.worker import Worker
 from enose_daemon.store import CannotWrite, StoreError
-from enose_daemon.store.tables import DEFAULT_ASSAY, Label, Run, now
+from enose_daemon.store.tables import Label, Run, now
 from firmware_protocol import Board, Phase, Sensor
 
 log = logging.getLogger(__name__)
@@ -86,14 +87,14 @@ class RunEngine:
         return self._instrument.status() if self._instrument else NO_INSTRUMENT
 
     def start(self, request: NewRun) -> RunView:
-        request = request.model_copy(update={"label": self._label(request)})
+        request, cycle = planning.checked(self._registry, request, self._settings.cycle)
         with self.idle():
-            return self.describe(self._begin(request).id)
+            return self.describe(self._begin(request, cycle).id)
 
     def collect(self, request: Calibrating) -> Collection:
-        series = ReferenceSeries(self._registry, request, self._settings.cycle.adaptive)
+        series = ReferenceSeries(self._registry, request, self._settings.cycle)
         with self.idle():
-            series.view.run_ids.append(self._begin(series.next_run).id)
+            series.view.run_ids.append(self._begin(series.next_run, series.cycle).id)
             self.series = series
             return series.view
 
@@ -185,22 +186,12 @@ class RunEngine:
             kept = recording if recording.sensors == active.channels else None
             self._recorder.submit(lambda: self._finish_cycle(active, kept, failure))
 
-    def _label(self, request: NewRun) -> str | None:
-        label, snapshot = request.label, self._registry.snapshot()
-        if request.purpose == "reference" and label is None and snapshot:
-            label = snapshot.model.reference
-        if label is None and request.purpose != "sample":
-            raise Invalid("label-needed", f"A {request.purpose} run needs a `label`: say what is in the vial.")
-        if label is not None and request.purpose != "training" and snapshot:
-            snapshot.check_label(label)
-        return label
-
-    def _begin(self, request: NewRun) -> Run:
-        registry, cycle, status = self._registry, self._settings.cycle, self.status()
+    def _begin(self, request: NewRun, cycle: CycleSettings) -> Run:
+        registry, status = self._registry, self.status()
         if self._instrument is None or status.board is None:
             raise Conflict("not-connected", f"The instrument is not connected: {status.connection}")
         array = arrays.follow_board(registry, status.board)
-        arrays.bring_onto_board(registry, DEFAULT_ASSAY)
+        arrays.bring_onto_board(registry, request.assay)
         with self._store.write() as session:
             run = Run(**dict(request), array_id=array.id, state="running", measured_at=now())
             session.add(run)
@@ -258,7 +249,7 @@ class RunEngine:
             series.stop("failed", f"Run {run_id} was cut short: {failure}.")
             return
         try:
-            series.view.run_ids.append(self._begin(series.next_run).id)
+            series.view.run_ids.append(self._begin(series.next_run, series.cycle).id)
         except (LabError, StoreError) as error:
             series.stop("failed", str(error))
 

@@ -1,15 +1,17 @@
 """Which sensors are on the board, and carrying the models over when they change."""
 
 import logging
+from contextlib import suppress
 from copy import deepcopy
 from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from enose_daemon.drift import DriftClassifier, DriftError
+from enose_daemon.drift import DriftError
 from enose_daemon.lab.errors import Invalid, NotFound, listed
 from enose_daemon.lab.models import history
+from enose_daemon.lab.models.estimators import Estimator
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Commit, Registry, Stale, retrying
 from enose_daemon.lab.requests import ArrayChange
@@ -24,19 +26,19 @@ Origin = list[int | None]
 
 
 class CarryOver(NamedTuple):
-    """`base`'s classifier on other sensors: origin[j] is the sensor of `base` that sensor j continues."""
+    """`base`'s estimator on other sensors: origin[j] is the sensor of `base` that sensor j continues."""
 
     base: Snapshot
     origin: Origin
-    classifier: DriftClassifier
+    estimator: Estimator
 
     @classmethod
     def of(cls, base: Snapshot, origin: Origin) -> "CarryOver":
-        return cls(base, origin, deepcopy(base.classifier).change_array(origin))
+        return cls(base, origin, deepcopy(base.estimator).change_array(origin))
 
     def install(self, commit: Commit, array: Array, operator: str = "") -> Snapshot:
         model = self.base.child("array", array_id=array.id, origin=self.origin, calibrated_at=None, operator=operator)
-        return commit.install(model, self.classifier)
+        return commit.install(model, self.estimator)
 
 
 def described_as(
@@ -102,7 +104,7 @@ def carried_to(store: Store, snapshot: Snapshot, array: Array) -> CarryOver | No
 @retrying
 def declare(registry: Registry, change: ArrayChange) -> ArrayView:
     """The operator's word on what continues what. It replaces a mapping that still awaits its calibration."""
-    store, snapshot, in_use = registry.store, registry.trained(), registry.array
+    store, snapshot, in_use = registry.store, _leading(registry) or registry.trained(), registry.array
     current, base = in_use or snapshot.model.array, _before_change(store, snapshot)
     previous = base.model.array
     origin = _declared(change, previous, current, _origin(_pending(store, snapshot.model), current, previous))
@@ -117,8 +119,10 @@ def declare(registry: Registry, change: ArrayChange) -> ArrayView:
     )
     carry_overs = [(snapshot, CarryOver.of(base, origin))]
     for other in registry.snapshots.values():
-        if other is not snapshot and other.model.array_id == current.id:
-            carry_overs += [(other, carried)] if (carried := carried_to(store, other, array)) else []
+        if other is not snapshot and (other_base := _before_change(store, other)).model.array_id == previous.id:
+            # One that cannot follow stays on its old array, and so answers for no run of the new one.
+            with suppress(DriftError):
+                carry_overs.append((other, CarryOver.of(other_base, origin)))
     with registry.commit() as commit:
         if commit.array is not in_use:
             raise Stale
@@ -131,7 +135,7 @@ def declare(registry: Registry, change: ArrayChange) -> ArrayView:
 
 
 def view(registry: Registry) -> ArrayView:
-    snapshot = registry.snapshot()
+    snapshot = _leading(registry)
     model = snapshot.model if snapshot else None
     array = registry.array or (model.array if model else None)
     if array is None:
@@ -151,6 +155,11 @@ def view(registry: Registry) -> ArrayView:
         origin=_origin(pending, array, previous),
         awaiting_calibration=model is not None and (model.calibrated_at is None or model.array_id != array.id),
     )
+
+
+def _leading(registry: Registry) -> Snapshot | None:
+    """The model whose sensors a declaration refers to: the default assay's, or else any."""
+    return registry.snapshot() or next(iter(registry.snapshots.values()), None)
 
 
 def _likeliest_first(session: Session) -> list[Array]:

@@ -6,16 +6,19 @@ from copy import deepcopy
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from enose_daemon.analysis.learning import Matrix
-from enose_daemon.drift import DriftClassifier
-from enose_daemon.lab import paging, runs
-from enose_daemon.lab.errors import Conflict, Invalid, NotFound, listed
-from enose_daemon.lab.models import history, inputs
+from enose_daemon.drift import DriftError
+from enose_daemon.lab import assays, paging, runs
+from enose_daemon.lab.errors import Conflict, Invalid, LabError, NotFound, listed
+from enose_daemon.lab.models import estimators, history, inputs
+from enose_daemon.lab.models.inputs import Example
 from enose_daemon.lab.models.registry import Registry, retrying
 from enose_daemon.lab.requests import MAX_REFERENCES, Calibrating
-from enose_daemon.lab.responses import CalibrationPage, CalibrationView, Movement
+from enose_daemon.lab.responses import CalibrationPage, CalibrationView, Movement, SharedCalibration
 from enose_daemon.store import Store
-from enose_daemon.store.tables import DEFAULT_ASSAY, Calibration, Model, Run, now
+from enose_daemon.store.tables import Calibration, Model, Run, now
+
+MEASURE_REFERENCES = 'Measure some with POST /calibrate {"collect": 4} (enose calibrate --collect 4).'
+MEASURE_STANDARDS = "Measure a few standards as reference runs, each with its amount, and then calibrate."
 
 
 class Refused(Conflict):
@@ -30,9 +33,39 @@ class Refused(Conflict):
         self.calibration_id = attempt.id
 
 
+def calibrate(registry: Registry, request: Calibrating) -> CalibrationView:
+    """With `shared`, the other assays are calibrated from the same runs, each behind its own guard."""
+    done = _calibrate_one(registry, request)
+    if request.shared:
+        for assay in sharing(registry, request.assay, done.label):
+            asked = request.model_copy(update={"assay": assay, "runs": done.run_ids, "force": False})
+            done.shared.append(_calibrate_sharer(registry, asked))
+    return done
+
+
+def sharing(registry: Registry, assay: str, label: str) -> list[str]:
+    """The other assays whose reference has this label. A quantity assay needs standards of its own."""
+    models = [snapshot.model for snapshot in registry.snapshots.values()]
+    return [each.assay for each in models if each.assay != assay and each.reference == label and _shares(each)]
+
+
+def _shares(model: Model) -> bool:
+    return model.assay_kind != "quantity"
+
+
+def _calibrate_sharer(registry: Registry, request: Calibrating) -> SharedCalibration:
+    try:
+        done = _calibrate_one(registry, request)
+    except (LabError, DriftError) as error:
+        record = error.calibration_id if isinstance(error, Refused) else None
+        return SharedCalibration(assay=request.assay, calibration_id=record, model_id=None, message=str(error))
+    message = f"Model {done.model_id} is in force."
+    return SharedCalibration(assay=request.assay, calibration_id=done.id, model_id=done.model_id, message=message)
+
+
 @retrying
-def calibrate(registry: Registry, request: Calibrating, assay: str = DEFAULT_ASSAY) -> CalibrationView:
-    store, snapshot = registry.store, registry.trained(assay)
+def _calibrate_one(registry: Registry, request: Calibrating) -> CalibrationView:
+    store, snapshot = registry.store, registry.trained(request.assay)
     model = snapshot.model
     with store.read() as session:
         offered = named_references(session, request.runs) if request.runs else _waiting(session, model)
@@ -42,15 +75,15 @@ def calibrate(registry: Registry, request: Calibrating, assay: str = DEFAULT_ASS
     if request.label not in (None, label):
         raise Conflict("mixed-references", f"The reference runs are of {label}. Relabel them, or leave out `label`.")
 
-    x = inputs.to_learn(store, model, references)
-    verdict = snapshot.classifier.check_calibration(x, label)
+    x, examples = inputs.to_learn(store, model, references), [Example.of(run) for run in references]
+    verdict = estimators.check_calibration(snapshot.estimator, x, examples)
     attempt = Calibration(
         previous_model_id=model.id,
         label=label,
         run_ids=[run.id for run in references],
         objection=None if verdict.passed else verdict.reason,
         moved=verdict.moved,
-        recognised_before=_recognised(snapshot.classifier, x, label),
+        recognised_before=estimators.recognised(snapshot.estimator, x, examples),
         operator=request.operator,
     )
     if not verdict.passed and not request.force:
@@ -59,8 +92,9 @@ def calibrate(registry: Registry, request: Calibrating, assay: str = DEFAULT_ASS
             commit.session.add(attempt)
         raise Refused(attempt)
 
-    classifier = deepcopy(snapshot.classifier).calibrate(x, label)
-    attempt.recognised_after = _recognised(classifier, x, label)
+    estimator = deepcopy(snapshot.estimator)
+    estimators.update(estimator, "calibrate", x, examples)
+    attempt.recognised_after = estimators.recognised(estimator, x, examples)
     calibrated = snapshot.child(
         "calibration",
         reference=model.reference or label,
@@ -71,24 +105,25 @@ def calibrate(registry: Registry, request: Calibrating, assay: str = DEFAULT_ASS
         calibrated.newest_run, calibrated.position = newest.id, newest.position
     with registry.commit() as commit:
         commit.require(snapshot)
-        attempt.model_id = commit.install(calibrated, classifier, [("calibrate", run) for run in references]).model.id
+        attempt.model_id = commit.install(calibrated, estimator, [("calibrate", run) for run in references]).model.id
         commit.session.add(attempt)
     return _view(attempt, model)
 
 
-def enough(registry: Registry, run_ids: Sequence[int], assay: str = DEFAULT_ASSAY) -> bool:
-    """Whether one more reference run would add little to these."""
+def enough(registry: Registry, run_ids: Sequence[int], assay: str) -> bool:
+    """Whether one more reference run would add little to these. Only a classifier can tell."""
     store, snapshot = registry.store, registry.trained(assay)
     with store.read() as session:
         usable = [run for run in named_references(session, run_ids) if not inputs.unfit_reference(run, snapshot.model)]
-    if not usable:
+    if not usable or snapshot.model.assay_kind != "identity":
         return False
     return snapshot.classifier.enough_references(inputs.to_learn(store, snapshot.model, usable), usable[-1].label)
 
 
-def page(store: Store, before: int | None, limit: int) -> CalibrationPage:
+def page(store: Store, before: int | None, limit: int, assay: str | None = None) -> CalibrationPage:
     query = select(Calibration, Model).join(Model, Model.id == Calibration.previous_model_id)
     with store.read() as session:
+        query = query.where(assays.is_one(session, Model.assay, assay))
         rows, following = paging.newest_first(session, query, Calibration.id, before, limit)
     return CalibrationPage(items=[_view(attempt, model) for attempt, model in rows], next=following)
 
@@ -120,6 +155,8 @@ def _waiting(session: Session, model: Model) -> list[Run]:
 
     since = max(last.run_ids) if last else 0
     query = select(Run.id).where(Run.purpose == "reference", Run.id > since, Run.position > model.position)
+    own = Run.assay == model.assay
+    query = query.where(own | (Run.label == model.reference) if model.reference and _shares(model) else own)
     query = query.where(Run.state == "done", ~Run.excluded).order_by(Run.position.desc()).limit(MAX_REFERENCES)
     if waiting := session.scalars(query).all():
         return named_references(session, waiting)
@@ -136,9 +173,9 @@ def _usable(offered: list[Run], model: Model) -> list[Run]:
         raise Conflict(
             "no-reference-runs",
             f"There is no usable reference run since the last calibration{f' ({unusable})' if offered else ''}. "
-            'Measure some with POST /calibrate {"collect": 4} (enose calibrate --collect 4).',
+            + (MEASURE_STANDARDS if model.assay_kind == "quantity" else MEASURE_REFERENCES),
         )
-    if len(labels := {str(run.label) for run in usable}) > 1:
+    if model.assay_kind == "identity" and len(labels := {str(run.label) for run in usable}) > 1:
         raise Conflict(
             "mixed-references",
             f"Reference runs {listed(run.id for run in usable)} are of different classes ({listed(sorted(labels))}). "
@@ -147,14 +184,11 @@ def _usable(offered: list[Run], model: Model) -> list[Run]:
     return usable
 
 
-def _recognised(classifier: DriftClassifier, x: Matrix, label: str) -> int:
-    return sum(answer.label == label and answer.status == "ok" for answer in classifier.assess(x))
-
-
 def _view(attempt: Calibration, previous: Model) -> CalibrationView:
     moved = zip(previous.array.names, attempt.moved.tolist(), strict=True)
     return CalibrationView(
         id=attempt.id,
+        assay=previous.assay,
         outcome="refused" if attempt.model_id is None else "forced" if attempt.objection else "accepted",
         objection=attempt.objection,
         model_id=attempt.model_id,

@@ -2,7 +2,7 @@
 
 from sqlalchemy import select
 
-from enose_daemon.lab import paging
+from enose_daemon.lab import assays, paging
 from enose_daemon.lab.models import arrays, history
 from enose_daemon.lab.models.registry import Registry, Stale, retrying
 from enose_daemon.lab.responses import ActivationPage, ActivationView, ModelDetail, ModelPage, ModelView, TrainingReport
@@ -15,6 +15,7 @@ def view(registry: Registry, model: Model) -> ModelView:
     return ModelView(
         model_id=model.id,
         assay=model.assay,
+        assay_kind=model.assay_kind,
         kind=model.kind,
         parent_id=model.parent_id,
         in_force=in_force is not None and in_force.model.id == model.id,
@@ -32,9 +33,10 @@ def view(registry: Registry, model: Model) -> ModelView:
     )
 
 
-def page(registry: Registry, before: int | None, limit: int) -> ModelPage:
+def page(registry: Registry, before: int | None, limit: int, assay: str | None = None) -> ModelPage:
     with registry.store.read() as session:
-        rows, following = paging.newest_first(session, select(Model), Model.id, before, limit)
+        query = select(Model).where(assays.is_one(session, Model.assay, assay))
+        rows, following = paging.newest_first(session, query, Model.id, before, limit)
     return ModelPage(items=[view(registry, model) for (model,) in rows], next=following)
 
 

@@ -1,6 +1,5 @@
 """A model as the steps that made it. The same steps give the same model, so a run can be taken out again."""
 
-from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
@@ -8,14 +7,16 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
-import numpy as np
 from sqlalchemy import CTE, func, literal, select
 from sqlalchemy.orm import Session
 
 from enose_daemon.analysis import learning
-from enose_daemon.drift import DriftClassifier, DriftError
-from enose_daemon.lab.errors import Invalid, NotFound, listed
-from enose_daemon.lab.models import inputs
+from enose_daemon.analysis import load as load_estimator
+from enose_daemon.drift import Drift, DriftClassifier, DriftError
+from enose_daemon.lab.errors import Conflict, Invalid, NotFound, listed
+from enose_daemon.lab.models import estimators, inputs
+from enose_daemon.lab.models.estimators import Estimator
+from enose_daemon.lab.models.inputs import Example
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Checkpoint, Model, ModelKind, ModelUpdate, Run
 
@@ -24,7 +25,7 @@ LATEST = 2**62
 PAGE = 2000
 INHERITED = (
     *("assay", "array_id", "method", "algorithm_version", "fingerprint_version", "reference", "blanks", "exposure"),
-    *("calibrated_at", "newest_run", "position", "rebuild_error"),
+    *("assay_kind", "unit", "false_alarm_rate", "calibrated_at", "newest_run", "position", "rebuild_error"),
 )
 
 
@@ -34,15 +35,26 @@ class Snapshot:
 
     model: Model
     revision: int
-    classifier: DriftClassifier
+    estimator: Estimator
+
+    @property
+    def classifier(self) -> DriftClassifier:
+        if isinstance(self.estimator, DriftClassifier):
+            return self.estimator
+        raise Conflict("other-kind", f"This needs classes, and {self.model.assay} is a {self.model.assay_kind} assay.")
 
     @cached_property
     def classes(self) -> list[str]:
-        return [str(label) for label in self.classifier.classes_]
+        return [str(label) for label in self.classifier.classes_] if self.model.assay_kind == "identity" else []
 
     @cached_property
+    def drift(self) -> Drift:
+        """Only a classifier can tell drift from its samples. For the others, a sample that differs is the finding."""
+        return self.classifier.drift() if self.model.assay_kind == "identity" else Drift(0.0, False, [])
+
+    @property
     def calibration_due(self) -> bool:
-        return self.model.calibrated_at is None or self.classifier.drift().due
+        return self.model.calibrated_at is None or self.drift.due
 
     @property
     def doubt(self) -> str | None:
@@ -55,7 +67,7 @@ class Snapshot:
         return None if model.calibrated_at else "The model is not calibrated on the sensors as they are now."
 
     def check_label(self, label: str) -> None:
-        if label not in self.classes:
+        if self.model.assay_kind == "identity" and label not in self.classes:
             raise Invalid(
                 "unknown-label",
                 f"The model has no class {label!r}. It knows {listed(self.classes)}. "
@@ -69,11 +81,10 @@ class Snapshot:
 
 
 class Step(NamedTuple):
-    """One call to the classifier."""
+    """One call to the estimator."""
 
     kind: str
-    runs: list[Run]
-    labels: list[str | None]
+    examples: list[Example]
     origin: list[int | None] | None = None
 
 
@@ -109,11 +120,11 @@ def load(store: Store, model_id: int, revision: int = LATEST) -> Snapshot:
             reached, state = checkpoint.revision, checkpoint.state
         else:
             reached, state = 0, model.state
-    classifier = DriftClassifier.from_bytes(state)
+    estimator = load_estimator(state)
     for step in steps(store, model_id, reached + 1, revision, corrected=False):
-        apply(store, model, classifier, step)
+        apply(store, model, estimator, step)
         reached += 1
-    return Snapshot(model, reached, classifier)
+    return Snapshot(model, reached, estimator)
 
 
 def steps(store: Store, model_id: int, first: int, last: int, *, corrected: bool) -> Iterator[Step]:
@@ -124,7 +135,7 @@ def steps(store: Store, model_id: int, first: int, last: int, *, corrected: bool
     source = Run if corrected else ModelUpdate
     for start in range(first, last + 1, PAGE):
         query = (
-            select(ModelUpdate.revision, ModelUpdate.kind, source.label, source.excluded, Run)
+            select(ModelUpdate.revision, ModelUpdate.kind, source.label, source.amount, source.excluded, Run)
             .join(Run, Run.id == ModelUpdate.run_id)
             .where(own, ModelUpdate.revision.between(start, min(start + PAGE - 1, last)))
             .order_by(ModelUpdate.revision, ModelUpdate.id)
@@ -132,66 +143,40 @@ def steps(store: Store, model_id: int, first: int, last: int, *, corrected: bool
         with store.read() as session:
             rows = session.execute(query).all()
         for (_, kind), members in groupby(rows, lambda row: (row.revision, row.kind)):
-            kept = [row for row in members if not row.excluded]
-            yield Step(kind, [row.Run for row in kept], [row.label for row in kept])
+            yield Step(kind, [Example(row.Run, row.label, row.amount) for row in members if not row.excluded])
 
 
-def apply(store: Store, model: Model, classifier: DriftClassifier, step: Step) -> None:
-    """Changes the classifier, which takes its runs as `model` does."""
+def apply(store: Store, model: Model, estimator: Estimator, step: Step) -> None:
+    """Changes the estimator, which takes its runs as `model` does."""
     if step.kind == "array":
-        classifier.change_array(step.origin or [])
+        estimator.change_array(step.origin or [])
         return
     # A correction may have given a blank's run to a class that does respond.
-    kept = [
-        (run, label)
-        for run, label in zip(step.runs, step.labels, strict=True)
-        if not learning.lacks_response(run.flags, label in model.blanks)
-    ]
+    kept = [each for each in step.examples if not learning.lacks_response(each.run.flags, inputs.is_blank(model, each))]
     if step.kind == "fit" and not kept:
         raise DriftError("All of its training runs are excluded.")
-    if not kept or step.kind in ("correct", "forget"):
-        return
-    x, labels = inputs.to_learn(store, model, [run for run, _ in kept]), [label for _, label in kept]
-    if step.kind == "fit":
-        classifier.fit(x, labels)
-    elif step.kind == "observe":
-        classifier.observe(x)
-    else:
-        _apply_labelled(classifier, x, labels, calibrating=step.kind == "calibrate")
+    if kept and step.kind not in ("correct", "forget"):
+        estimators.update(estimator, step.kind, inputs.to_learn(store, model, [each.run for each in kept]), kept)
 
 
-def after(store: Store, snapshot: Snapshot, kind: str, run: Run) -> DriftClassifier:
-    """A copy of the snapshot's classifier that has observed or confirmed this run, unless the run is excluded."""
-    classifier = deepcopy(snapshot.classifier)
+def after(store: Store, snapshot: Snapshot, kind: str, run: Run) -> Estimator:
+    """A copy of the snapshot's estimator that has observed or confirmed this run, unless the run is excluded."""
+    estimator = deepcopy(snapshot.estimator)
     if not run.excluded:
-        apply(store, snapshot.model, classifier, Step(kind, [run], [run.label]))
-    return classifier
+        apply(store, snapshot.model, estimator, Step(kind, [Example.of(run)]))
+    return estimator
 
 
-def replay(store: Store, snapshot: Snapshot, model: Model) -> DriftClassifier:
+def replay(store: Store, snapshot: Snapshot, model: Model) -> Estimator:
     """The snapshot made again, as `model` takes runs, and with their labels and exclusions as they stand now."""
     with store.read() as session:
         line = ancestry(session, snapshot.model.id, snapshot.revision)
         first = line[0][0]
         imported = first.state if first.kind == "import" else None
-    classifier = DriftClassifier.from_bytes(imported) if imported else inputs.untrained(model, first.array)
+    estimator = load_estimator(imported) if imported else estimators.untrained(model, first.array)
     for ancestor, revision in line:
         if ancestor.kind == "array":
-            apply(store, model, classifier, Step("array", [], [], ancestor.origin))
+            apply(store, model, estimator, Step("array", [], ancestor.origin))
         for step in steps(store, ancestor.id, 0, revision, corrected=True):
-            apply(store, model, classifier, step)
-    return classifier
-
-
-def _apply_labelled(
-    classifier: DriftClassifier, x: learning.Matrix, labels: list[str | None], calibrating: bool
-) -> None:
-    """A correction may have taken a label away, or given some of a calibration's runs another."""
-    known = set(classifier.classes_)
-    counts = Counter(label for label in labels if label in known)
-    for rank, (label, count) in enumerate(counts.most_common()):
-        rows = x[np.array(labels, dtype=object) == label]
-        if calibrating and rank == 0:
-            classifier.calibrate(rows, label)
-        else:
-            classifier.confirm(rows, [label] * count)
+            apply(store, model, estimator, step)
+    return estimator

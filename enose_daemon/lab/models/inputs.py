@@ -1,19 +1,29 @@
 """Stored runs as a model takes them, and which of them it may learn from."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple, Self
 
 from enose_daemon.analysis import learning
 from enose_daemon.analysis.learning import Matrix
-from enose_daemon.drift import DriftClassifier
-from enose_daemon.features import COLUMNS, FINGERPRINT_VERSION, TRANSFORMS, Floats, fingerprint_of_ratios
+from enose_daemon.features import FINGERPRINT_VERSION, Floats, fingerprint_of_ratios
+from enose_daemon.features.fingerprints import WHOLE
 from enose_daemon.lab import fingerprints
 from enose_daemon.store import Store
-from enose_daemon.store.tables import Array, Model, Run
+from enose_daemon.store.tables import Model, Run
 
-# A test phase under this share of the training runs' was not whole.
-FULL_EXPOSURE = 0.9
 TOO_SHORT = "The test phase is shorter than the training runs'. Lengthen it, or train again."
+
+
+class Example(NamedTuple):
+    """A run, and what a model is told of it. That need not be what the run says now."""
+
+    run: Run
+    label: str | None
+    amount: float | None
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(run, run.label, run.amount)
 
 
 def fingerprint_version(training_runs: Sequence[Run]) -> int | None:
@@ -22,14 +32,9 @@ def fingerprint_version(training_runs: Sequence[Run]) -> int | None:
     return FINGERPRINT_VERSION if with_curves == {run.label for run in training_runs} else None
 
 
-def untrained(model: Model, array: Array) -> DriftClassifier:
-    return DriftClassifier(**classifier_settings(model, array))
-
-
-def classifier_settings(model: Model, array: Array) -> dict[str, Any]:
-    if model.fingerprint_version is None:
-        return {"features_per_sensor": array.features_per_sensor, "method": model.method}
-    return {"features_per_sensor": len(COLUMNS), "method": model.method, "transforms": TRANSFORMS}
+def is_blank(model: Model, example: Example) -> bool:
+    """Whether the run is said to hold nothing that the sensors respond to."""
+    return example.amount == 0 if model.assay_kind == "quantity" else example.label in model.blanks
 
 
 def of_features(model: Model, features: Floats) -> Floats:
@@ -54,7 +59,12 @@ def to_learn(store: Store, model: Model, runs: Sequence[Run]) -> Matrix:
 
 
 def is_short(run: Run, model: Model) -> bool:
-    return run.exposure is not None and model.exposure is not None and run.exposure < FULL_EXPOSURE * model.exposure
+    return run.exposure is not None and model.exposure is not None and run.exposure < WHOLE * model.exposure
+
+
+def is_planned_short(run: Run, model: Model) -> bool:
+    """Whether the cycle's settings made it short, and not the adaptive cycle."""
+    return is_short(run, model) and run.planned_exposure == run.exposure
 
 
 def is_current(run: Run, model: Model) -> bool:
@@ -65,7 +75,8 @@ def is_current(run: Run, model: Model) -> bool:
 def sample_is_usable(run: Run, model: Model) -> bool:
     """Whether the model can learn from this sample at all. Only a fingerprint can stand for a short test phase."""
     return (
-        run.purpose == "sample"
+        model.assay_kind == "identity"
+        and run.purpose == "sample"
         and run.state == "done"
         and run.source is None
         and is_current(run, model)
@@ -83,6 +94,10 @@ def unfit_reference(run: Run, model: Model) -> str | None:
         return "it was measured on another array"
     if run.source is not None and not is_current(run, model):
         return "it was measured before the model was last trained or calibrated"
+    if model.assay_kind == "quantity" and run.amount is None:
+        return "it has no amount"
+    if model.assay_kind == "conformity" and run.label != model.reference:
+        return f"it is of {run.label}, and the standard is {model.reference}"
     if is_short(run, model):
         return "its test phase was shorter than the training runs'"
-    return learning.unfit(run.features, run.flags, run.label in model.blanks)
+    return learning.unfit(run.features, run.flags, is_blank(model, Example.of(run)))

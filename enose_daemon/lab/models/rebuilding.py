@@ -10,7 +10,7 @@ from enose_daemon.lab.models import history, inputs, validity
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Commit, Registry, Stale, retrying
 from enose_daemon.store import CannotWrite
-from enose_daemon.store.tables import Label, Model, ModelUpdate, Run, UpdateKind
+from enose_daemon.store.tables import Edit, Model, ModelUpdate, Run, UpdateKind
 
 log = logging.getLogger(__name__)
 
@@ -42,26 +42,26 @@ def _rebuild(registry: Registry, snapshot: Snapshot, correction: int | None) -> 
         model = snapshot.child("rebuild", algorithm_version=ALGORITHM_VERSION, rebuild_error=None)
         if snapshot.model.algorithm_version != ALGORITHM_VERSION or model.fingerprint_version is not None:
             model.fingerprint_version = _fingerprint_version(session, snapshot.model)
-    classifier = history.replay(store, snapshot, model)
+    estimator = history.replay(store, snapshot, model)
     # The model in force goes on learning meanwhile, so catch up with it until no update is left.
     while True:
         with registry.commit() as commit:
             latest = _unchanged(commit, snapshot, correction)
             if latest.revision == model.parent_revision:
-                _set_period(commit.session, model, classifier.classes_.tolist())
+                _set_period(commit.session, model, Snapshot(model, 0, estimator).classes)
                 corrected = validity.corrected_runs(commit.session, snapshot.model.id)
-                commit.install(model, classifier, [(_kind(run), run) for run in corrected])
+                commit.install(model, estimator, [(_kind(run), run) for run in corrected])
                 break
         for step in history.steps(store, latest.model.id, model.parent_revision + 1, latest.revision, corrected=True):
-            history.apply(store, model, classifier, step)
+            history.apply(store, model, estimator, step)
         model.parent_revision = latest.revision
     log.info("Model %d is model %d rebuilt, with %d runs corrected", model.id, snapshot.model.id, len(corrected))
 
 
 def _unchanged(commit: Commit, snapshot: Snapshot, correction: int | None) -> Snapshot:
     """The same model's latest revision. Raises Stale if another is in force, or a run was corrected meanwhile."""
-    latest = commit.snapshots[snapshot.model.assay]
-    if latest.model is not snapshot.model or _newest_correction(commit.session) != correction:
+    latest = commit.snapshots.get(snapshot.model.assay)
+    if latest is None or latest.model is not snapshot.model or _newest_correction(commit.session) != correction:
         raise Stale
     return latest
 
@@ -82,7 +82,10 @@ def _set_period(session: Session, model: Model, classes: list[str]) -> None:
     """From the step that began the present period. A calibration with no run left, or none of a class, began none."""
     assert model.parent_id is not None
     usable = select(ModelUpdate.id).join(Run).where(ModelUpdate.kind == "calibrate", ~Run.excluded)
-    usable = usable.where(Run.label.in_(classes)).limit(1)
+    if model.assay_kind == "identity":
+        usable = usable.where(Run.label.in_(classes))
+        if model.reference not in classes:
+            model.reference = None
     start = next(
         step
         for step, _ in reversed(history.ancestry(session, model.parent_id))
@@ -90,10 +93,7 @@ def _set_period(session: Session, model: Model, classes: list[str]) -> None:
         and (step.kind != "calibration" or session.scalar(usable.where(ModelUpdate.model_id == step.id)))
     )
     model.calibrated_at, model.newest_run, model.position = start.calibrated_at, start.newest_run, start.position
-    if model.reference not in classes:
-        model.reference = None
 
 
 def _newest_correction(session: Session) -> int | None:
-    # With a bare max(id), SQLite may walk back through every label instead of using the index of corrections.
-    return session.scalar(select(func.max(Label.id + 0)).where(Label.correction))
+    return session.scalar(select(func.max(Edit.id)).where(Edit.field.in_(validity.TAUGHT_FIELDS)))

@@ -10,9 +10,10 @@ from typing import ParamSpec, TypeVar
 from sqlalchemy import func, insert, select, update
 from sqlalchemy.orm import Session
 
-from enose_daemon.drift import DriftClassifier
+from enose_daemon.lab import assays
 from enose_daemon.lab.errors import Conflict
 from enose_daemon.lab.models import history, validity
+from enose_daemon.lab.models.estimators import Estimator
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.store import Store
 from enose_daemon.store.tables import (
@@ -20,6 +21,7 @@ from enose_daemon.store.tables import (
     Activation,
     ActivationCause,
     Array,
+    Assay,
     Checkpoint,
     Model,
     ModelUpdate,
@@ -64,20 +66,19 @@ class Commit:
         if self.snapshots.get(snapshot.model.assay) is not snapshot:
             raise Stale
 
-    def install(
-        self, model: Model, classifier: DriftClassifier, runs: Iterable[tuple[UpdateKind, Run]] = ()
-    ) -> Snapshot:
+    def install(self, model: Model, estimator: Estimator, runs: Iterable[tuple[UpdateKind, Run]] = ()) -> Snapshot:
         """Store a new model and put it in force. `runs` made it, and are as they were when it was computed."""
         session = self.session
-        model.state, model.array = classifier.to_bytes(), session.get_one(Array, model.array_id)
+        model.state, model.array = estimator.to_bytes(), session.get_one(Array, model.array_id)
         session.add(model)
         session.flush()
         if rows := [_update_row(model.id, 0, kind, run) for kind, run in runs]:
             session.connection().execute(insert(ModelUpdate), rows)
         model.conditions = validity.condition_ranges(session, model)
-        return self.activate(Snapshot(model, 0, classifier), "made", model.operator)
+        return self.activate(Snapshot(model, 0, estimator), "made", model.operator)
 
     def activate(self, snapshot: Snapshot, cause: ActivationCause, operator: str = "") -> Snapshot:
+        assays.find_active(self.session, snapshot.model.assay)
         model = self.session.get_one(Model, snapshot.model.id)
         model.invalid_reason = validity.invalid_reason(self.session, model)
         if model.invalid_reason is None or cause != "made":
@@ -85,16 +86,16 @@ class Commit:
         self.session.add(Activation(model_id=model.id, cause=cause, operator=operator))
         return self._put(replace(snapshot, model=model))
 
-    def learn(self, snapshot: Snapshot, classifier: DriftClassifier, kind: UpdateKind, run: Run) -> None:
-        """Record the next revision: `classifier` is the snapshot's after it has observed or confirmed this run."""
+    def learn(self, snapshot: Snapshot, estimator: Estimator, kind: UpdateKind, run: Run) -> None:
+        """Record the next revision: `estimator` is the snapshot's after it has observed or confirmed this run."""
         self.require(snapshot)
         if self.session.scalar(select(Run.version).where(Run.id == run.id)) != run.version:
             raise Stale
         model_id, revision = snapshot.model.id, snapshot.revision + 1
         self.session.connection().execute(insert(ModelUpdate), _update_row(model_id, revision, kind, run))
         if revision % CHECKPOINT_EVERY == 0:
-            self.session.merge(Checkpoint(model_id=model_id, revision=revision, state=classifier.to_bytes()))
-        self._put(Snapshot(snapshot.model, revision, classifier))
+            self.session.merge(Checkpoint(model_id=model_id, revision=revision, state=estimator.to_bytes()))
+        self._put(Snapshot(snapshot.model, revision, estimator))
 
     def revalidate(self) -> None:
         """Every commit that relabels, excludes or restores a run must call this. A failed rebuild is tried again."""
@@ -106,6 +107,11 @@ class Commit:
             model = self.session.get_one(Model, snapshot.model.id)
             model.invalid_reason, model.rebuild_error = invalid_reason, rebuild_error
             self._put(replace(snapshot, model=model))
+
+    def retire(self, name: str, operator: str) -> None:
+        """The assay's runs, results and models stay, and none of its models is in force."""
+        assays.retire(self.session, name, operator)
+        self.snapshots.pop(name, None)
 
     def use_array(self, array: Array) -> Array:
         """Record that these sensors are on the board. The array is stored if it is new."""
@@ -130,6 +136,7 @@ class Registry:
         self.store, self._on_change = store, on_change
         self._committing = threading.Condition()
         newest = select(func.max(Activation.id)).join(Model).group_by(Model.assay)
+        newest = newest.where(Model.assay.in_(select(Assay.name).where(Assay.retired_at.is_(None))))
         with store.read() as session:
             # The sensors of the board that is, or last was, connected.
             self.array = session.scalar(select(Array).where(Array.in_use))
@@ -147,7 +154,10 @@ class Registry:
     def trained(self, assay: str = DEFAULT_ASSAY) -> Snapshot:
         if snapshot := self.snapshots.get(assay):
             return snapshot
-        raise Conflict("not-trained", "There is no model yet. Measure or import training runs, then POST /train.")
+        with self.store.read() as session:
+            assays.find_active(session, assay)
+        whose = "There is" if assay == DEFAULT_ASSAY else f"The assay {assay} has"
+        raise Conflict("not-trained", f"{whose} no model yet. Measure or import training runs, then POST /train.")
 
     def load(self, model_id: int) -> Snapshot:
         """Any stored model, with all that it has learned."""
@@ -189,5 +199,6 @@ def _update_row(model_id: int, revision: int, kind: UpdateKind, run: Run) -> dic
         "kind": kind,
         "run_id": run.id,
         "label": None if kind == "observe" else run.label,
+        "amount": run.amount,
         "excluded": run.excluded,
     }

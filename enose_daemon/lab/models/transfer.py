@@ -7,8 +7,11 @@ from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 from pydantic_core import from_json
 from sqlalchemy import func, select
 
+from enose_daemon.analysis import Conformity
+from enose_daemon.analysis import load as load_estimator
 from enose_daemon.drift import ALGORITHM_VERSION, DriftClassifier
 from enose_daemon.features import COLUMNS, FINGERPRINT_VERSION
+from enose_daemon.lab import assays
 from enose_daemon.lab.errors import Conflict, Invalid
 from enose_daemon.lab.models import arrays, catalogue, validity
 from enose_daemon.lab.models.registry import Registry
@@ -22,11 +25,12 @@ NOT_IN_VERSION_1: dict[str, Any] = {
     "sensors": {"__all__": {"supply", "side"}},
     "fingerprint_version": True,
     "blanks": True,
+    "unit": True,
 }
 
 
 class ModelFile(BaseModel):
-    """`state` is DriftClassifier.to_bytes in Base64. `sha256` is of this JSON with an empty `sha256`."""
+    """`state` is the estimator's `to_bytes` in Base64. `sha256` is of this JSON with an empty `sha256`."""
 
     format: Literal["enose-model"]
     version: int
@@ -36,6 +40,7 @@ class ModelFile(BaseModel):
     exposure_s: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
     fingerprint_version: int | None = None
     blanks: list[str] = []
+    unit: str | None = None
     sha256: str
     state: Base64Bytes
 
@@ -64,8 +69,9 @@ def export(registry: Registry, model_id: int) -> bytes:
         exposure_s=model.exposure,
         fingerprint_version=model.fingerprint_version,
         blanks=model.blanks,
+        unit=model.unit,
         sha256="",
-        state=snapshot.classifier.to_bytes(),
+        state=snapshot.estimator.to_bytes(),
     )
     file.sha256 = file.digest()
     return file.model_dump_json(indent=1).encode()
@@ -74,24 +80,33 @@ def export(registry: Registry, model_id: int) -> bytes:
 def adopt(registry: Registry, content: bytes, operator: str, assay: str = DEFAULT_ASSAY) -> ModelView:
     """Put an exported model in force. It answers `uncertain` until it is calibrated here."""
     file = _read(content)
-    classifier = DriftClassifier.from_bytes(file.state)
-    classes, channels, columns = classifier.classes_.tolist(), tuple(file.sensors), classifier.features_per_sensor
-    takes_fingerprint = file.fingerprint_version is not None
-    if (
-        classifier.n_features_ != len(gas_sensors(channels)) * columns
-        or (takes_fingerprint and (columns != len(COLUMNS) or not file.exposure_s))
-        or not all(isinstance(label, str) for label in classes)
-        or file.reference not in [None, *classes]
-    ):
-        raise _damaged("its sensors or classes do not match its state")
+    estimator, channels = load_estimator(file.state), tuple(file.sensors)
+    columns, takes_fingerprint = estimator.features_per_sensor, file.fingerprint_version is not None
+    if estimator.n_features_ != len(gas_sensors(channels)) * columns:
+        raise _damaged("its sensors do not match its state")
+    if takes_fingerprint and (columns != len(COLUMNS) or not file.exposure_s):
+        raise _damaged("its fingerprint does not match its state")
+    if isinstance(estimator, DriftClassifier):
+        kind, method, classes = "identity", estimator.method, estimator.classes_.tolist()
+        if not all(isinstance(label, str) for label in classes) or file.reference not in [None, *classes]:
+            raise _damaged("its classes do not match its state")
+    else:
+        kind = method = estimator.kind
     with registry.commit() as commit:
+        target = assays.find_active(commit.session, assay)
+        if (target.kind, target.unit) != (kind, file.unit):
+            unit = f" in {file.unit}" if file.unit else ""
+            raise Invalid("other-kind", f"This is a {kind} model{unit}. Import it into such an assay, not {assay}.")
         array = arrays.described_as(commit.session, channels, 1 if takes_fingerprint else columns, file.board)
         newest_run = commit.session.scalar(select(func.max(Run.id))) or 0
         model = Model(
             assay=assay,
+            assay_kind=target.kind,
+            unit=target.unit,
+            false_alarm_rate=estimator.false_alarm_rate if isinstance(estimator, Conformity) else None,
             kind="import",
             array_id=array.id,
-            method=classifier.method,
+            method=method,
             algorithm_version=ALGORITHM_VERSION,
             fingerprint_version=file.fingerprint_version,
             reference=file.reference,
@@ -101,7 +116,7 @@ def adopt(registry: Registry, content: bytes, operator: str, assay: str = DEFAUL
             position=newest_run,
             operator=operator,
         )
-        snapshot = commit.install(model, classifier)
+        snapshot = commit.install(model, estimator)
     return catalogue.view(registry, snapshot.model)
 
 

@@ -9,10 +9,12 @@ from sqlalchemy.orm import Session
 from enose_daemon.drift import ALGORITHM_VERSION
 from enose_daemon.features import FINGERPRINT_VERSION
 from enose_daemon.lab.models.history import lineage
-from enose_daemon.store.tables import Array, Label, Model, ModelUpdate, Run
+from enose_daemon.store.tables import Array, Edit, Model, ModelUpdate, Run
 
 CORRECTED = "The model holds runs that were corrected since."
 OUTDATED = "The model was made by an earlier version of enose."
+# What a model takes from a run, of all that can be edited.
+TAUGHT_FIELDS = ("label", "amount", "excluded")
 LABELLED = ("fit", "calibrate", "confirm")
 REBUILT = ("correct", "forget")
 
@@ -27,7 +29,7 @@ def invalid_reason(session: Session, model: Model) -> str | None:
 
 def corrected_runs(session: Session, model_id: int) -> list[Run]:
     """The runs that this model holds otherwise than they stand now."""
-    line, ever_corrected = lineage(model_id), select(Label.run_id).where(Label.correction)
+    line, ever_corrected = lineage(model_id), select(Edit.run_id).where(Edit.field.in_(TAUGHT_FIELDS))
     query = select(ModelUpdate, Run).join(Run).where(Run.id.in_(ever_corrected)).order_by(Run.id, ModelUpdate.id)
     rows = session.execute(query).all()
     reach = {step.id: step.revision for step in session.execute(select(line))} if rows else {}
@@ -60,6 +62,7 @@ def _agrees(run: Run, updates: list[ModelUpdate]) -> bool:
     labelled_before = any(update.kind in LABELLED for update in updates[:start])
     for update in updates[start:]:
         label_matters = update.kind in LABELLED or (update.kind in REBUILT and labelled_before)
-        if update.excluded != run.excluded or (label_matters and not run.excluded and update.label != run.label):
+        relabelled = (update.label, update.amount) != (run.label, run.amount)
+        if update.excluded != run.excluded or (label_matters and relabelled and not run.excluded):
             return False
     return True

@@ -1,0 +1,36 @@
+"""What a run will be, checked before any sample is spent."""
+
+from enose_daemon.lab import assays
+from enose_daemon.lab.errors import Invalid
+from enose_daemon.lab.models import calibration
+from enose_daemon.lab.models.registry import Registry
+from enose_daemon.lab.requests import NewRun
+from enose_daemon.lab.settings import CycleSettings
+
+
+def checked(registry: Registry, request: NewRun, configured: CycleSettings) -> tuple[NewRun, CycleSettings]:
+    """The request with a reference run's label filled in, and the cycle to measure it with."""
+    label, snapshot = request.label, registry.snapshot(request.assay)
+    with registry.store.read() as session:
+        assay = assays.find_active(session, request.assay)
+        cycle = assays.cycle(assay, configured)
+        if request.purpose == "reference":
+            label = label or (snapshot.model.reference if snapshot else assay.reference)
+            if label is None and assay.kind != "identity":
+                label = assay.name
+        if request.purpose == "reference" and label:
+            # Each assay reads a test phase only as far as its own goes, so the longest serves them all.
+            sharers = [assays.find(session, name) for name in calibration.sharing(registry, assay.name, label)]
+            for other in (assays.cycle(sharer, configured) for sharer in sharers):
+                if other.test_s > cycle.test_s:
+                    cycle = cycle.model_copy(
+                        update={"test_s": other.test_s, "clean_s": max(other.clean_s, cycle.clean_s)}
+                    )
+    assays.check_run(assay, request.purpose, label, request.amount)
+    if request.expected is not None and assay.kind == "quantity":
+        raise Invalid("invalid-request", f"{assay.name} is a quantity assay, with no class to expect. Give `amount`.")
+    if snapshot and label is not None and request.purpose != "training":
+        snapshot.check_label(label)
+    if snapshot and request.expected is not None:
+        snapshot.check_label(request.expected)
+    return request.model_copy(update={"label": label}), cycle
