@@ -40,10 +40,13 @@ def assert_events_come_as_they_happen(caller, served):
 
 
 def test_events_pass_through_nginx_at_its_defaults(trained, tmp_path, port):
-    server = f"server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass {trained.url}; }} }}"
+    # Over TLS, where nginx gathers 16 KiB before it sends any, unless it is told not to.
+    authority, certificate, key = certificates(tmp_path / "tls")
+    tls = f"listen 127.0.0.1:{port} ssl; ssl_certificate {certificate}; ssl_certificate_key {key};"
+    trust = ssl.create_default_context(cafile=authority)
     with (
-        nginx(tmp_path, port, server),
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False) as caller,
+        nginx(tmp_path, port, f"server {{ {tls} location / {{ proxy_pass {trained.url}; }} }}"),
+        httpx.Client(base_url=f"https://127.0.0.1:{port}", verify=trust, timeout=30, trust_env=False) as caller,
     ):
         assert_events_come_as_they_happen(caller, trained)
 
