@@ -92,6 +92,7 @@ static void stop_unmodelled_timers(void) {
   for (avr_io_t *io = avr->io_port; io; io = io->next) {
     avr_timer_t *timer = (avr_timer_t *)io;
     if (strcmp(io->kind, "timer") || timer->tov_top || avr_regbit_get(avr, timer->overflow.enable)) continue;
+    timer->tov_base = avr->cycle; /* Or the next change of duty would make up for every overflow since. */
     for (avr_cycle_timer_slot_p slot = avr->cycle_timers.timer, next; slot; slot = next) {
       next = slot->next;
       if (slot->param == timer) avr_cycle_timer_cancel(avr, slot->timer, timer);

@@ -34,18 +34,16 @@ def test_a_lab_trains_calibrates_and_predicts_with_a_stock_mega(mega, tmp_path):
         daemon.ready()
         present(smell, gain)
         run = daemon.get(f"/runs/{post('/runs', **request)['id']}", wait=110)
-        assert (run["state"], run["flags"]) == ("done", [])
+        assert (run["failure"], run["state"], run["flags"]) == (None, "done", [])
         return run
 
     with mega(None) as board, as_process(tmp_path / "data", board.link) as daemon:
         for smell in 3 * list(SMELLS):
             measure(smell, purpose="training", label=smell)
-        post("/train", reference="tea")
-        trained = daemon.get("/model")["id"]
+        trained = post("/train", reference="tea")["model_id"]
         for _ in range(3):
             measure("tea", AGED_GAIN, purpose="reference", label="tea")
-        post("/calibrate")
-        calibrated = daemon.get("/model")["id"]
+        calibrated = post("/calibrate")["model_id"]
         run = measure("beer", AGED_GAIN, purpose="sample")
         result = daemon.get("/predict")
         assert len(daemon.get("/runs/1/curves")["seconds"]) == 960
