@@ -11,7 +11,16 @@ from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.parameters import Assay, Before, Id, Limit, Text
 from enose_daemon.lab import edits, questions, results, runs
 from enose_daemon.lab.requests import Confirmation, Correction, FeatureList, NewRun, Signed, Versioned
-from enose_daemon.lab.responses import EditPage, Frames, LabelEntry, Questions, ResultView, RunPage, RunView
+from enose_daemon.lab.responses import (
+    EditPage,
+    Fingerprint,
+    Frames,
+    LabelEntry,
+    Questions,
+    ResultView,
+    RunPage,
+    RunView,
+)
 from enose_daemon.lab.station import Station
 from enose_daemon.store.tables import DEFAULT_ASSAY, Purpose, RunState
 
@@ -115,6 +124,13 @@ def run_routes(station: Station, stream: EventStream) -> APIRouter:
     def get_curves(run_id: Id, most: Annotated[int | None, Query(ge=1, le=10**7)] = None) -> Frames:
         """The raw frames so far, evenly thinned to `most` if that is given."""
         return runs.frames_view(run_id, engine.recording(run_id), most=most)
+
+    @router.get("/runs/{run_id}/fingerprint")
+    def get_fingerprint(
+        run_id: Id, exposure_s: Annotated[float | None, Query(ge=0, allow_inf_nan=False)] = None
+    ) -> Fingerprint:
+        """As a model takes it whose training runs had a test phase of `exposure_s`. By default, the run's own."""
+        return runs.fingerprint_view(store, run_id, exposure_s)
 
     @router.get("/runs/{run_id}/labels")
     def get_labels(run_id: Id) -> list[LabelEntry]:

@@ -4,18 +4,26 @@ import argparse
 import sys
 from collections.abc import Callable
 from dataclasses import fields
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+
 from enose_daemon import files
+from enose_daemon.cli.connection import connect
 from enose_daemon.cli.output import emit, printable, say, table
-from enose_daemon.cli.sources import add_read_options, read_options, stored_runs
+from enose_daemon.cli.sources import add_read_options, read_options
+from enose_daemon.client import Client, Run
 from enose_daemon.drift import METHOD_NAMES
 from enose_daemon.evaluation import UNCALIBRATED, Plan, Report, evaluate
+from enose_daemon.evaluation.inputs import Curves, StoredRun
 from enose_daemon.evaluation.plan import NO_EFFECT
 from enose_daemon.evaluation.replay import SCENARIOS
 from enose_daemon.evaluation.runs import CALENDAR
 from enose_daemon.evaluation.simulated import STRENGTHS
-from firmware_protocol import MAX_SENSORS
+from enose_daemon.features import Flag, Floats
+from firmware_protocol import MAX_SENSORS, Sensor
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +44,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help=f"from {', '.join([*METHOD_NAMES, UNCALIBRATED])}; or all. The first is compared with the others",
     )
+    add("--ratio-only", action="store_true", help="use (Rs−R0)/R0 alone, and not the whole fingerprint")
+    add("--blank", dest="blanks", action="append", metavar="LABEL", help="a class that gives no response, such as air")
     add(
         "--batches",
         choices=["calibration", "group", *CALENDAR],
@@ -66,7 +76,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     plan = Plan(**{field.name: getattr(args, field.name) for field in fields(Plan)})
-    runs = files.read(args.paths, read_options(args)) if args.paths else stored_runs(args)
     said = ""
 
     def progress(done: int, steps: int, doing: str) -> None:
@@ -78,12 +87,52 @@ def run(args: argparse.Namespace) -> int:
         said = doing
 
     try:
-        report = evaluate(runs, plan, progress)
+        if args.paths:
+            report = evaluate(files.read(args.paths, read_options(args)), plan, progress)
+        else:
+            with connect(args) as client:
+                report = evaluate(stored_runs(client), plan, progress)
     finally:
         if said and sys.stderr.isatty():
             print("\r\033[K", end="", file=sys.stderr, flush=True)
     emit(args, report.data, _text(report))
     return 0
+
+
+def stored_runs(client: Client) -> list[StoredRun]:
+    """The lab's labelled runs, in the order in which they were stored."""
+    labelled = [run for run in client.runs(state="done") if run["label"] is not None and not run["excluded"]]
+    labelled.reverse()
+    # The clock may have stepped back, and ids give the true order of what was measured here.
+    here = [run for run in labelled if run["source"] is None]
+    for before, run in pairwise(here):
+        run["measured_at"] = max(before["measured_at"] or "", run["measured_at"] or "")
+    arrays = {run["array_id"]: run["sensors"] for run in labelled}
+    sensors = {array_id: tuple(map(Sensor, names)) for array_id, names in arrays.items()}
+    return [
+        StoredRun(
+            source=f"run {run['id']}",
+            sensors=sensors[run["array_id"]],
+            features=np.array(run["features"], dtype=float),
+            features_per_sensor=len(run["features"] or ()) // len(run["sensors"]),
+            label=run["label"],
+            group=run["group"],
+            purpose=run["purpose"],
+            measured_at=datetime.fromisoformat(run["measured_at"]) if run["measured_at"] else None,
+            curves=_curves(client, run) if run["has_curves"] else None,
+        )
+        for run in labelled
+    ]
+
+
+def _curves(client: Client, run: Run) -> Curves:
+    def fingerprint(test_s: float) -> Floats:
+        columns = client.call("GET", f"/runs/{run['id']}/fingerprint", exposure_s=test_s)["columns"]
+        return np.array([column["values"] for column in columns], dtype=float).T.ravel()
+
+    numbers = {name: number for number, name in enumerate(run["sensors"])}
+    flags = [Flag(each["flag"], numbers.get(each["sensor"])) for each in run["flags"]]
+    return Curves(flags, run["exposure_s"], fingerprint)
 
 
 def _text(report: Report) -> str:

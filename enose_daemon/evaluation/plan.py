@@ -7,9 +7,10 @@ from pathlib import Path
 
 from enose_daemon.drift import DEFAULT_METHOD, METHOD_NAMES
 from enose_daemon.evaluation import plots, protocol, simulated, studies
+from enose_daemon.evaluation.inputs import labelled
 from enose_daemon.evaluation.replay import UNCALIBRATED, Rules
 from enose_daemon.evaluation.report import Progress, Report
-from enose_daemon.evaluation.runs import Runs, in_batches, labelled, reference_classes
+from enose_daemon.evaluation.runs import Runs, in_batches, reference_classes
 from enose_daemon.files import ImportedRun
 
 # Choosing the reference replays everything a few dozen times.
@@ -31,6 +32,8 @@ class Plan:
 
     study: str | None = None
     methods: Sequence[str] = ()
+    ratio_only: bool = False
+    blanks: Sequence[str] | None = None
     batches: str | None = None
     leave_out: str | None = None
     simulate: str | None = None
@@ -50,7 +53,7 @@ class Plan:
 
 
 def evaluate(imported: Sequence[ImportedRun], plan: Plan, progress: Progress = lambda *_: None) -> Report:
-    runs, notes = labelled(imported)
+    runs, notes = labelled(imported, plan.blanks or (), plan.ratio_only)
     batches, divided_by = in_batches(runs, plan.batches)
     if plan.simulate:
         batches = simulated.drifting(batches[0] if batches else runs, plan.simulate, plan.seed)
@@ -85,6 +88,7 @@ def evaluate(imported: Sequence[ImportedRun], plan: Plan, progress: Progress = l
         "simulated": plan.simulate,
         "tuned_on_test_set": study == "paper",
         "runs": len(runs),
+        "fingerprint": runs.transforms is not None,
         **report.data,
         "notes": report.notes,
         "plots": [],

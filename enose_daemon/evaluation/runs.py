@@ -1,9 +1,7 @@
 """Labelled runs as arrays, and their division into batches in time."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -11,8 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from enose_daemon.drift.method import Floats
-from enose_daemon.features import extract
-from enose_daemon.files import ImportedRun
 
 CALENDAR = {"month": "%Y-%m", "week": "%G-W%V", "day": "%Y-%m-%d"}
 
@@ -34,9 +30,16 @@ class Runs:
     transforms: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, name: str, x: Floats, labels: Sequence[str] | NDArray[Any], features_per_sensor: int = 1) -> "Runs":
+    def of(
+        cls,
+        name: str,
+        x: Floats,
+        labels: Sequence[str] | NDArray[Any],
+        features_per_sensor: int = 1,
+        transforms: tuple[str, ...] | None = None,
+    ) -> "Runs":
         unknown = np.full(len(x), None)
-        return cls(name, x, np.asarray(labels, dtype=str), features_per_sensor, unknown, unknown, unknown)
+        return cls(name, x, np.asarray(labels, dtype=str), features_per_sensor, unknown, unknown, unknown, transforms)
 
     def __len__(self) -> int:
         return len(self.x)
@@ -64,65 +67,6 @@ class Runs:
         """These rows as DriftClassifier takes them: masked where a feature is missing."""
         x = self.x[rows]
         return np.ma.masked_invalid(x) if np.isnan(x).any() else x
-
-
-def labelled(imported: Sequence[ImportedRun]) -> tuple[Runs, list[str]]:
-    """The runs that can be scored, and a note on each kind that cannot."""
-    skipped: Counter[str] = Counter()
-    usable = []
-    for run in imported:
-        if run.excluded or run.label is None:
-            skipped["excluded" if run.excluded else "no label"] += 1
-            continue
-        values = run.features if run.recording is None else extract(run.recording).values
-        if values is None or np.isnan(values).all():
-            skipped["no feature could be computed"] += 1
-        else:
-            usable.append((run, values))
-    if not usable:
-        why = "; ".join(f"{count}: {reason}" for reason, count in skipped.items()) or "there are none at all"
-        raise ValueError(
-            f"No labelled runs to evaluate ({why}). Label some runs, or name files with a label column"
-            " or a folder for each class."
-        )
-
-    array = Counter(_array(run) for run, _ in usable).most_common(1)[0][0]
-    runs = [(run, values) for run, values in usable if _array(run) == array]
-    skipped["other sensors than most runs have"] = len(usable) - len(runs)
-    if all(run.measured_at for run, _ in runs):
-        runs.sort(key=lambda pair: _instant(pair[0].measured_at))
-    order = [sensor.name for sensor in runs[0][0].sensors]
-    found = Runs(
-        "all runs",
-        np.array([_in_order(order, run, values) for run, values in runs]),
-        np.array([run.label for run, _ in runs]),
-        runs[0][0].features_per_sensor,
-        *(
-            np.array([getattr(run, key) for run, _ in runs], dtype=object)
-            for key in ("group", "purpose", "measured_at")
-        ),
-    )
-    if len(found.classes) < 2:
-        raise ValueError(f"Every run is labelled {found.classes[0]!r}. Evaluating needs at least two classes.")
-    return found, [f"Runs not used ({reason}): {count}." for reason, count in skipped.items() if count]
-
-
-def _array(run: ImportedRun) -> tuple[tuple[str, ...], int]:
-    return tuple(sorted(sensor.name.casefold() for sensor in run.sensors)), run.features_per_sensor
-
-
-def _in_order(order: list[str], run: ImportedRun, values: Floats) -> Floats:
-    names = [sensor.name for sensor in run.sensors]
-    if names == order:
-        return values
-    own, wanted = (np.argsort([name.casefold() for name in listed], kind="stable") for listed in (names, order))
-    return values.reshape(len(names), -1)[own[np.argsort(wanted)]].ravel()
-
-
-def _instant(time: datetime | None) -> datetime:
-    """A time without a zone is taken for UTC, so that it can be compared with any other."""
-    time = time or datetime.min
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def in_batches(runs: Runs, by: str | None = None) -> tuple[list[Runs], str]:

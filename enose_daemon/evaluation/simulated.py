@@ -3,6 +3,7 @@
 import numpy as np
 
 from enose_daemon.evaluation.runs import Runs
+from enose_daemon.features import Floats
 
 PERIODS = 8
 RUNS_OF_A_CLASS = 24
@@ -35,10 +36,17 @@ def drifting(runs: Runs, kind: str, seed: int = 0) -> list[Runs]:
     log_gains = log_gains.repeat(runs.features_per_sensor, axis=1).repeat(RUNS_OF_A_CLASS, axis=0)
     labels = np.repeat(runs.classes, RUNS_OF_A_CLASS)
     spare = [np.flatnonzero(~training & (runs.labels == label)) for label in runs.classes]
-    batches = [Runs.of("training", runs.x[training], runs.labels[training], runs.features_per_sensor)]
+    batches = [Runs.of("training", runs.x[training], runs.labels[training], **runs.columns)]
     for period, strength in enumerate(STRENGTHS[kind], 1):
         first, second = runs.x[np.hstack([rng.choice(rows, (2, RUNS_OF_A_CLASS)) for rows in spare])]
-        x = (first + rng.random((len(labels), 1)) * (second - first)) * np.exp(strength * log_gains)
-        made = Runs.of(f"{period}: drift {strength:.0%}", x, labels, runs.features_per_sensor)
+        x = _amplified(first + rng.random((len(labels), 1)) * (second - first), np.exp(strength * log_gains), runs)
+        made = Runs.of(f"{period}: drift {strength:.0%}", x, labels, **runs.columns)
         batches.append(made[rng.permutation(len(made))])
     return batches
+
+
+def _amplified(x: Floats, gains: Floats, runs: Runs) -> Floats:
+    """In a fingerprint, a falling ratio's gain applies to the conductance that was added, so it stays above −1."""
+    ratios = np.resize([transform == "ratio" for transform in runs.transforms or [""]], x.shape[1])
+    falling = ratios & (x > -1) & (x < 0)
+    return np.asarray(x * gains / np.where(falling, 1 + x * (1 - gains), 1))

@@ -9,6 +9,8 @@ from firmware_protocol import Phase, Sensor
 # A reading is at a rail within this share of its range (one step of a 10-bit converter), or within its noise.
 AT_RAIL = 0.001
 RAIL_SIGMAS = 3.0
+# In fewer frames than this, one spike would pass for noise.
+NOISE_FRAMES = 10
 # A converter's offset error can keep an open or shorted sensor this far from the rail.
 NEAR_RAIL = 0.005
 # Fewer equal readings than this may be chance.
@@ -22,7 +24,8 @@ def at_rail(frames: Recording, share: float = AT_RAIL) -> Bools:
     low, high, span = np.array([_range(sensor) for sensor in frames.sensors]).reshape(-1, 3).T
     reading = median(frames.readings)
     with np.errstate(invalid="ignore", over="ignore"):
-        margin = np.fmax(share * span, RAIL_SIGMAS * noise(frames.readings))
+        scatter = noise(frames.readings) if len(frames) >= NOISE_FRAMES else 0
+        margin = np.fmax(share * span, RAIL_SIGMAS * scatter)
         at_end = (reading <= low + margin) | (reading >= high - margin)
     return np.asarray(at_end | (np.isinf(median(levels(frames))) & ~signals(frames.sensors)))
 

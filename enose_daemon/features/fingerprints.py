@@ -31,6 +31,7 @@ class Column(NamedTuple):
 COLUMNS = (
     Column("ratio", "ratio", 1),
     Column("change_twelfth", "change", 1 / 12),
+    Column("ratio_sixth", "ratio", 1 / 6),
     Column("ratio_quarter", "ratio", 1 / 4),
     Column("change_half", "change", 1 / 2),
 )

@@ -83,6 +83,14 @@ def page(
     return RunPage(items=views(store, [run for (run,) in rows]), next=following)
 
 
+def fingerprint_view(store: Store, run_id: int, exposure: float | None) -> Fingerprint:
+    with store.read() as session:
+        run = find(session, run_id)
+    if (fingerprint := fingerprints.of_run(store, run, exposure)) is None:
+        raise NotFound("no-curves", f"Run {run_id} has no fingerprint: it came as features, or did not finish.")
+    return _fingerprint_view(fingerprint)
+
+
 def frames_view(run_id: int, recording: Recording, first: int = 0, most: int | None = None) -> Frames:
     """From frame `first` on; evenly thinned if there are more than `most`."""
     step = (len(recording) - 1) // most + 1 if most and len(recording) else 1

@@ -1,11 +1,19 @@
 import json
 import zipfile
 
+import numpy as np
 import pytest
 from support.daemon import TEA, bench, enose
 from support.smells import smells
 
+from enose_daemon import files
 from enose_daemon.cli import main
+from enose_daemon.cli.evaluate import stored_runs
+from enose_daemon.client import Client
+from enose_daemon.evaluation import labelled
+from enose_daemon.features import extract
+from enose_daemon.simulator.chemistry import EMPTY
+from firmware_protocol import Phase
 
 
 def evaluated(capsys, *arguments):
@@ -75,15 +83,37 @@ def test_without_a_path_the_labs_own_history_is_replayed(tmp_path, capsys):
         found = evaluated(capsys, "--url", lab.url, "--repeats", 1)
     assert (found["reference"], found["parts"], found["runs"]) == (TEA, ["calibration 1"], 10)
     assert found["methods"][0]["answers"] == 2
+    assert found["fingerprint"]
+
+
+def test_stored_runs_give_the_fingerprints_that_their_files_give(tmp_path):
+    with bench(tmp_path) as lab:
+        lab.train(["beer", TEA], repeats=1)
+        lab.measure(EMPTY, "training", label="beer")
+        client = Client(lab.url)
+        client.download("/exports/recordings.zip", tmp_path / "runs.zip")
+        stored, notes = labelled(stored_runs(client))
+        halved = client.call("GET", "/runs/1/fingerprint", exposure_s=client.run(1)["exposure_s"] / 2)["columns"]
+    assert "Runs not used (no response): 1." in notes
+    exported = files.read([tmp_path / "runs.zip"])
+    np.testing.assert_array_equal(stored.x, labelled(exported)[0].x)
+    first = exported[0].recording
+    assert halved[0]["values"] == extract(first.cut(first.during(Phase.TEST).duration / 2)).values.tolist()
 
 
 def test_the_four_drinks_are_left_out_one_run_at_a_time(real_data, capsys):
     default = evaluated(capsys, real_data / "four-drinks")["methods"][0]
     assert default["answers"] == 37
-    assert default["right"] >= 29
+    assert default["balanced_accuracy"] >= 88
 
 
 def test_the_wines_are_left_out_a_bottle_at_a_time_and_the_beverages_replayed_by_day(real_data, capsys):
     wine, beverages = (evaluated(capsys, real_data / name) for name in ("wine", "beverages"))
     assert (wine["study"], len(wine["parts"]), wine["runs"]) == ("left-out", 22, 235)
+    assert wine["methods"][0]["balanced_accuracy"] >= 95
     assert (beverages["study"], beverages["parts"]) == ("replay", ["2016-07-28", "2016-08-06"])
+
+
+def test_a_twin_board_is_served_after_a_calibration(real_data, capsys):
+    found = evaluated(capsys, real_data / "twin", "--methods", "tracking", "--repeats", 1)
+    assert found["methods"][0]["balanced_accuracy"] >= 97.5

@@ -114,6 +114,14 @@ def test_simulated_drift_follows_its_schedule_and_repeats_no_training_run(kind):
     assert not np.isin(training.x[:, 0], [period.x[:, 0] for period in periods]).any()
 
 
+def test_simulated_drift_multiplies_the_added_conductance_in_every_column_of_a_fingerprint():
+    labels, load = ["beer", "tea"] * 4, np.array([9.0, 4.0] * 4)
+    runs = Runs.of("all", np.c_[1 / (1 + load) - 1, load], labels, 2, ("ratio", "change"))
+    ratio, change = drifting(runs, "sudden")[-1].x.T
+    assert not np.isin(change, load).any()
+    np.testing.assert_allclose(ratio, 1 / (1 + change) - 1)
+
+
 def test_simulated_drift_keeps_a_bottle_on_one_side():
     runs = Runs.of("all", *smells(20))
     bottles = np.arange(60) % 6

@@ -74,7 +74,7 @@ def test_batches_by_a_time_that_runs_lack_are_refused():
 
 @pytest.mark.parametrize(
     ("runs", "message"),
-    [([], "none at all"), (imported(1, label=None), "3: no label"), (imported(label="tea"), "two classes")],
+    [([], "no labelled runs"), (imported(1, label=None), r"\(no label\): 3"), (imported(label="tea"), "two classes")],
 )
 def test_too_little_to_evaluate_says_what_is_missing(runs, message):
     with pytest.raises(ValueError, match=message):
