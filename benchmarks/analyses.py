@@ -26,8 +26,8 @@ from enose_daemon.simulator.chemistry import SMELLS
 from enose_daemon.simulator.synthetic import DEFAULT_DURATIONS, Synthetic
 from firmware_protocol import Phase
 
-# The constants were chosen on the first set of gases.
-GASES = {"gases 1, 3, 5": ("1", "3", "5"), "gases 2, 4 (set aside)": ("2", "4")}
+# The methods were worked out on the first set of gases.
+GASES = {"gases 1, 3, 5": ("1", "3", "5"), "gases 2, 4": ("2", "4")}
 # Counting from 0: batches with enough runs to halve, and later ones with many concentrations.
 LARGE_BATCHES, DOSED_BATCHES = (0, 1, 2, 5, 6), (1, 2, 5)
 # Of a gas sensor's eight published features, these are known when the test phase ends.
@@ -166,8 +166,8 @@ def another_reference() -> Figures:
 def wine() -> Figures:
     x, y, bottles = recorded("wine")
     column, sensor = np.arange(x.shape[1]) % len(COLUMNS), np.arange(x.shape[1]) // len(COLUMNS)
-    late = np.array([each.moment > 0.5 for each in COLUMNS])[column]
-    masks = {"whole": column < 0, "half of the test": late, "ratios alone": column > 0}
+    late = np.array([each.moment > 0.25 for each in COLUMNS])[column]
+    masks = {"whole": column < 0, "a quarter of the test": late, "ratios alone": column > 0}
     masks |= {f"sensor {lost + 1} lost": sensor == lost for lost in range(6)}
     masks |= {"sensors 1 to 3 lost": sensor < 3, "sensors 4 to 6 lost": sensor >= 3}
     for bottle in np.unique(bottles[y == "high"]):
@@ -211,8 +211,7 @@ def quantity() -> Figures:
                 for batch in DOSED_BATCHES:
                     x, y = gas(batch)
                     x, amounts = x[y == label], concentrations(batch)[y == label]
-                    rng, thirds = np.random.default_rng((seed, batch, 1)), np.array_split(np.argsort(amounts), 3)
-                    chosen = [rng.choice(third) for third in thirds]
+                    chosen = three_standards(amounts, seed, batch)
                     yield f"{name}: standards accepted", model.check_calibration(x[chosen], amounts[chosen]).passed
                     model.calibrate(x[chosen], amounts[chosen])
                     yield from scored(name, model, np.delete(x, chosen, axis=0), np.delete(amounts, chosen))
@@ -220,7 +219,8 @@ def quantity() -> Figures:
                         f"{name}: other gases ok",
                         np.mean([r.status == "ok" for r in model.assess(others(batch, label))]),
                     )
-    for seed in SEEDS:
+    yield from unseen_batches()
+    for seed in range(2 * len(SEEDS)):
         board = Synthetic(seed)
 
         def diluted(amounts: Floats, board: Synthetic = board) -> Any:
@@ -242,6 +242,25 @@ def quantity() -> Figures:
         yield from scored("simulated, after 3 months", model, diluted(unknown), unknown)
 
 
+def unseen_batches() -> Figures:
+    """Runs that played no part in choosing any constant. Most hold a gas at only a few concentrations."""
+    for label in "123456":
+        x, y = gas(0)
+        model = Quantifier(GAS_COLUMNS).fit(x[y == label], concentrations(0)[y == label])
+        for batch in (3, 4, 7, 8) if label != "6" else (5, 7, 8):
+            x, y = gas(batch)
+            x, amounts = x[y == label], concentrations(batch)[y == label]
+            for seed in SEEDS:
+                chosen = three_standards(amounts, seed, batch)
+                model.calibrate(x[chosen], amounts[chosen])
+                yield from scored("set aside", model, np.delete(x, chosen, axis=0), np.delete(amounts, chosen))
+
+
+def three_standards(amounts: Floats, *seed: int) -> list[int]:
+    rng = np.random.default_rng((*seed, 1))
+    return [rng.choice(third) for third in np.array_split(np.argsort(amounts, kind="stable"), 3)]
+
+
 def daily_check() -> Figures:
     for seed in SEEDS:
         for count in (3, 4, 8):
@@ -260,15 +279,16 @@ def speed() -> Figures:
     for count in (40, 1000):
         amounts = rng.uniform(10, 100, count)
         x = np.sqrt(amounts)[:, None] * rng.lognormal(0, 0.05, (count, 160))
-        for model, known in ((Conformity(5), ()), (Quantifier(5), (amounts,))):
-            row = f"{type(model).__name__}, {count} runs"
-            yield f"{row}: fit", milliseconds(lambda: model.fit(x, *known), 1)  # noqa: B023
-            yield f"{row}: assess", milliseconds(lambda: model.assess(x[:1]), 20)  # noqa: B023
-            yield (
-                f"{row}: assess with a new mask",
-                milliseconds(lambda: model.assess(np.ma.array(x[:1], mask=rng.random(160) < 0.1)), 1),
-            )
-            yield f"{row}: deepcopy", milliseconds(lambda: deepcopy(model), 20)  # noqa: B023
+        yield from timed(f"Conformity, {count} runs", Conformity(5), x)
+        yield from timed(f"Quantifier, {count} runs", Quantifier(5), x, amounts)
+
+
+def timed(row: str, model: Any, x: Floats, *amounts: Floats) -> Figures:
+    masked = iter(np.ma.array(x[:3], mask=np.eye(3, x.shape[1]))[:, None])
+    yield f"{row}: fit", milliseconds(lambda: model.fit(x, *amounts), 1)
+    yield f"{row}: assess", milliseconds(lambda: model.assess(x[:1]), 20)
+    yield f"{row}: assess with a new mask", milliseconds(lambda: model.assess(next(masked)), 1)
+    yield f"{row}: deepcopy", milliseconds(lambda: deepcopy(model), 20)
 
 
 def milliseconds(call: Callable[[], object], number: int) -> float:

@@ -20,6 +20,8 @@ class Analysis(ABC):
     """`x` and `transforms` are as for DriftClassifier. Bad input raises DriftError and changes nothing."""
 
     kind: ClassVar[str]
+    features_per_sensor: int
+    transforms: list[str] | None
 
     def __init__(self, features_per_sensor: int = 1, transforms: Iterable[str] | None = None) -> None:
         if not isinstance(features_per_sensor, Integral) or features_per_sensor < 1:
@@ -31,7 +33,7 @@ class Analysis(ABC):
 
     @property
     def n_features_(self) -> int:
-        return self._training.z.shape[1]
+        return len(self._training.features)
 
     def change_array(self, origin: Iterable[int | None]) -> Self:
         """origin[j] is the old sensor that sensor j continues, or None for a new one, which plays no part until

@@ -26,7 +26,7 @@ MOST_APART, ANY_APART = 2.0, 4.0
 ENOUGH_SENSORS = 0.75
 # After a calibration, a pass also needs a difference in pattern under this, or under this multiple of what training
 # runs typically show, unless the run is within this share of the limit by the scatter of training alone.
-LARGEST_PATTERN_DIFFERENCE, PATTERN_MULTIPLE, WELL_WITHIN = 0.08, 1.5, 0.7
+LARGEST_PATTERN_DIFFERENCE, PATTERN_MULTIPLE, WELL_WITHIN = 0.086, 1.5, 0.6
 # Offered runs have changed, and not the sensors, if they moved this many times further than the reference.
 BEYOND_REFERENCE = 3.0
 # A sensor is named if it deviates by this share of the worst one's deviation.
@@ -40,6 +40,7 @@ class Conformity(Analysis):
     """
 
     kind = "conformity"
+    false_alarm_rate: float
     validation_: ConformityValidation
 
     def __init__(

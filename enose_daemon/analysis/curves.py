@@ -1,6 +1,5 @@
 """Response curves on one set of features: each feature against the amount, and the amount that fits a run best."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -18,18 +17,11 @@ from enose_daemon.analysis.scatter import (
     prediction_factor,
     root_mean_square,
 )
-from enose_daemon.drift.method import Floats, Ints
+from enose_daemon.analysis.smoothing import GRID, correlation, curve_kernel, interpolate, regress, smooth
+from enose_daemon.drift.method import Floats
 
-Kernel = Callable[[Floats, Floats], Floats]
-
-# Amounts are placed on a scale from 0 to 1 over the taught range, and estimated on this grid.
-GRID = np.linspace(-0.5, 1.5, 401)
-# A curve is a straight line plus a smooth part with this correlation length, on that scale.
-CURVE_LENGTH = 0.45
 # The ratios of noise to the smooth part, of which the one that best predicts left-out runs is used.
 SMOOTHINGS = (0.3, 0.03)
-# Runs at more amounts than this are pooled into as many, which keeps a fit linear in their number.
-MAX_LEVELS = 60
 # A scale or smoothing other than the first must lessen the left-out residuals by this much, in logarithms.
 SHAPE_TOLERANCE = 0.1
 # This many times each feature's own variance is added to the residuals' covariance, so no one feature decides.
@@ -42,6 +34,8 @@ DIFFERENT_MOVES, SHARED_MOVE, OWN_MOVE = 5.0, 0.03, 0.1
 # What widens an interval, each as a share of its size on the scale: a run's misfit, the drift (more so away from
 # the standards, and up to a largest), and the curves' uncertainty between taught amounts.
 MISFIT, DRIFT, LARGEST_DRIFT, GAP = 0.7, 0.17, 0.2, 0.2
+# The curves' uncertainty between taught amounts is taken as if the runs had no more noise than this.
+SMALLEST_NOISE = 0.01
 # The share of runs on each side of the interval. Left-out errors count up to this many times their median.
 BEYOND_INTERVAL, WINSORISED = 0.025, 4.0
 # The share of taught-like runs that are taken for another smell.
@@ -66,7 +60,7 @@ class Scale(NamedTuple):
         return (np.arcsinh(amounts / self.knee) - self.first) / self.span
 
     def amount(self, positions: Floats) -> Floats:
-        return np.maximum(self.knee * np.sinh(np.minimum(positions * self.span + self.first, 300)), 0)
+        return self.knee * np.sinh(np.clip(positions * self.span + self.first, 0, 300))
 
 
 class Estimates(NamedTuple):
@@ -81,7 +75,8 @@ class Estimates(NamedTuple):
 class Curves:
     """`values` has a row for each point of GRID, and `doubt` the half width that the curves' own doubt adds there.
 
-    `error` is the half width that left-out runs show, and `typical` their median misfit.
+    `rows` R and `variance` give the covariance RᵀR + diag(variance) of runs about the curves. `error` is the half
+    width that left-out runs show, and `typical` their median misfit.
     """
 
     values: Floats
@@ -106,7 +101,7 @@ class Curves:
         return np.maximum(slope, max(np.median(slope) / 3, 1e-9))
 
     def at(self, positions: Floats) -> Floats:
-        return _interpolate(self.values, positions)
+        return interpolate(self.values, positions)
 
     def estimate(self, z: Floats) -> Estimates:
         runs, curve = self.scatter.whiten(z), self.whitened
@@ -137,24 +132,20 @@ def trained(training: Training, mask: bytes) -> Trained:
     pooled = column_variance(residuals, training.columns(features))
 
     def curves(rows: Floats, at: Floats) -> Curves:
-        values = _smooth(at, rows, smoothing)
-        residuals = rows - _interpolate(values, at)
+        values = smooth(at, rows, smoothing)
+        residuals = rows - interpolate(values, at)
         variance = RIDGE * own_variance(residuals, pooled, POOLED_RUNS)
         return Curves(values, residuals / np.sqrt(len(rows)), variance, np.zeros(len(GRID)))
 
     estimated, misfit = np.empty(len(z)), np.empty(len(z))
     for held in training.folds():
         estimated[held], _, misfit[held] = curves(z[~held], positions[~held]).estimate(z[held])
-    errors, typical = estimated - positions, max(float(np.median(misfit)), SMALLEST_MISFIT)
+    typical = max(float(np.median(misfit)), SMALLEST_MISFIT)
     spread = np.maximum(misfit / typical, 1)
-    errors = errors / spread
-    bound = WINSORISED * np.median(np.abs(errors))
-    errors = errors.clip(-bound, bound)
-    factor = prediction_factor(BEYOND_INTERVAL, independent_runs(errors, training.groups))
-    error = max(factor * float(root_mean_square(errors)), SMALLEST_ERROR)
-    gaps = GAP * np.sqrt(_posterior(_levels(positions)[0], _curve_kernel, 1e-4)[1])
+    error = _half_width((estimated - positions) / spread, training)
+    gaps = GAP * np.sqrt(regress(positions, z, curve_kernel, SMALLEST_NOISE)[1])
     whole = replace(curves(z, positions), doubt=gaps, error=error, typical=typical)
-    limit = control_limit(np.maximum(misfit, typical / 3), training.groups, MISFIT_ALARM_RATE)
+    limit = control_limit(misfit / typical, training.groups, MISFIT_ALARM_RATE)
     return Trained(scale, whole, Estimates(estimated, error * spread, misfit / typical), limit)
 
 
@@ -169,12 +160,11 @@ def calibrated(training: Training, standards: Runs, mask: bytes) -> Curves:
     reach = np.median(np.abs(np.tanh(before.values)), axis=1)
 
     def kernel(a: Floats, b: Floats) -> Floats:
-        drift = 1e4 + DRIFT_SLOPE**2 * (a - 0.5) * (b - 0.5) + DRIFT_CURVE**2 * _correlation(a, b)
-        return drift * np.interp(a, GRID, reach) * np.interp(b, GRID, reach)
+        drift = 1e4 + DRIFT_SLOPE**2 * (a - 0.5) * (b - 0.5) + DRIFT_CURVE**2 * correlation(a, b)
+        return np.asarray(drift * np.interp(a, GRID, reach) * np.interp(b, GRID, reach))
 
-    levels, level, counts = _levels(positions)
-    weights, variance = _posterior(levels, kernel, 1 / counts)
-    values = before.values + weights @ _means(moves, level, counts)
+    move, variance = regress(positions, moves, kernel, 1.0)
+    values = before.values + move
 
     own_reach = np.interp(positions, GRID, reach)
     shared = own_reach @ moves / max(own_reach @ own_reach, 1e-9)
@@ -182,8 +172,9 @@ def calibrated(training: Training, standards: Runs, mask: bytes) -> Curves:
     rows = np.vstack([before.rows, np.sqrt(DIFFERENT_MOVES) * apart, np.sqrt(SHARED_MOVE) * shared])
     own = before.variance + OWN_MOVE * (np.sum(apart**2, axis=0) + SHARED_MOVE * shared**2)
     after = replace(before, values=values, rows=rows, variance=own)
-    slope = root_mean_square(np.gradient(before.values, GRID, axis=0)[(GRID >= 0) & (GRID <= 1)].mean(axis=0))
-    drift = min(float(root_mean_square(root_mean_square(moves))) / max(float(slope), 1e-9), LARGEST_DRIFT)
+
+    span = float(root_mean_square(np.diff(before.at(np.array([0.0, 1.0])), axis=0)[0]))
+    drift = min(float(root_mean_square(moves.ravel())) / max(span, 1e-9), LARGEST_DRIFT)
     # The standards' own errors pass into the curves, as does what they miss of the drift.
     doubt = np.sqrt(before.error**2 * variance / 2 + (DRIFT * drift) ** 2 * (1 + variance))
     return replace(after, doubt=np.hypot(before.doubt, doubt))
@@ -205,46 +196,18 @@ def _shape(training: Training) -> tuple[Scale, float]:
     return shapes[int(np.argmax(scores <= scores.min() + SHAPE_TOLERANCE))]
 
 
+def _half_width(errors: Floats, training: Training) -> float:
+    """From the runs that are not blanks: those have no error of dose, and would flatter."""
+    dosed = training.amounts > 0
+    errors, groups = errors[dosed], training.groups[dosed]
+    bound = WINSORISED * np.median(np.abs(errors))
+    errors = errors.clip(-bound, bound)
+    factor = prediction_factor(BEYOND_INTERVAL, independent_runs(errors, groups))
+    return max(factor * float(root_mean_square(errors)), SMALLEST_ERROR)
+
+
 def _left_out_residuals(training: Training, positions: Floats, z: Floats, smoothing: float) -> Floats:
     residuals = np.empty_like(z)
     for held in training.folds():
-        residuals[held] = z[held] - _interpolate(_smooth(positions[~held], z[~held], smoothing), positions[held])
+        residuals[held] = z[held] - interpolate(smooth(positions[~held], z[~held], smoothing), positions[held])
     return residuals
-
-
-def _smooth(positions: Floats, z: Floats, smoothing: float) -> Floats:
-    """Each feature's curve on GRID, by Gaussian process regression."""
-    levels, level, counts = _levels(positions)
-    centre = z.mean(axis=0)
-    return centre + _posterior(levels, _curve_kernel, smoothing**2 / counts)[0] @ _means(z - centre, level, counts)
-
-
-def _levels(positions: Floats) -> tuple[Floats, Ints, Ints]:
-    """The distinct positions, each run's among them, and their numbers of runs."""
-    _, level, counts = np.unique(np.round(positions * MAX_LEVELS), return_inverse=True, return_counts=True)
-    return np.bincount(level, positions) / counts, level, counts
-
-
-def _means(z: Floats, level: Ints, counts: Ints) -> Floats:
-    return (level == np.arange(len(counts))[:, None]) @ z / counts[:, None]
-
-
-def _posterior(positions: Floats, kernel: Kernel, noise: Floats | float) -> tuple[Floats, Floats]:
-    """The weights that give a Gaussian process's mean on GRID from its values here, and its variance on GRID."""
-    across = kernel(GRID[:, None], positions)
-    weights = np.linalg.solve(kernel(positions[:, None], positions) + noise * np.eye(len(positions)), across.T).T
-    return weights, np.maximum(kernel(GRID, GRID) - np.vecdot(weights, across), 0)
-
-
-def _curve_kernel(a: Floats, b: Floats) -> Floats:
-    return 100 + 100 * (a - 0.5) * (b - 0.5) + _correlation(a, b)
-
-
-def _correlation(a: Floats, b: Floats) -> Floats:
-    return np.exp(-((a - b) ** 2) / (2 * CURVE_LENGTH**2))
-
-
-def _interpolate(values: Floats, positions: Floats) -> Floats:
-    index = np.interp(positions, GRID, np.arange(len(GRID)))
-    below = np.minimum(index.astype(int), len(GRID) - 2)
-    return values[below] + (index - below)[:, None] * (values[below + 1] - values[below])

@@ -10,8 +10,8 @@ from enose_daemon.drift.space import median
 CLEAR = 1.0
 # A vial is empty if the response is under this share of what was expected: for most runs, and for any one.
 EMPTY, EMPTY_RUN = 0.1, 0.02
-# Drift is not believed to change the typical feature by more than this beside the others, in logarithms.
-LARGEST_DRIFT = 0.25
+# Drift is not believed to change the features by more than this on average beside the others, in logarithms.
+LARGEST_DRIFT = 0.33
 
 
 def strengths(z: Floats, expected: Floats) -> Floats:
@@ -32,9 +32,9 @@ def by_sensor(values: Floats, per_sensor: int) -> Floats:
 
 
 def pattern_change(move: Floats, centre: Floats, pattern: Scatter) -> float:
-    """How far the typical feature has moved beside the others, in a way that no taught run or dose does."""
+    """How far the features have moved on average beside the others, in a way that no taught run or dose does."""
     clear = (pattern.unexplained(move) * np.sign(centre))[np.abs(centre) > CLEAR]
-    return float(np.median(np.abs(clear - np.median(clear)))) if len(clear) else 0.0
+    return float(np.mean(np.abs(clear - np.median(clear)))) if len(clear) else 0.0
 
 
 def refusal(z: Floats, expected: Floats, pattern_changed: float) -> str:

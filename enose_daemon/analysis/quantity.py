@@ -11,6 +11,7 @@ from enose_daemon.analysis.base import NOTHING_MEASURED, Analysis
 from enose_daemon.analysis.results import QuantityResult, QuantityValidation
 from enose_daemon.analysis.runs import LARGEST_AMOUNT, SMALLEST_AMOUNT, Runs
 from enose_daemon.analysis.scatter import Scatter
+from enose_daemon.analysis.smoothing import GRID
 from enose_daemon.drift import Verdict
 from enose_daemon.drift.method import Bools, DriftError, Floats, Saved, damaged
 from enose_daemon.drift.space import mean
@@ -112,7 +113,7 @@ class Quantifier(Analysis):
         standards = self._calibration_runs(z, _amounts(amounts, len(z)))
         scale = curves.trained(self._training, self._training.features.tobytes()).scale
         positions = scale.position(standards.amounts)
-        far = (standards.amounts > 0) & ((positions < curves.GRID[0]) | (positions > curves.GRID[-1]))
+        far = (standards.amounts > 0) & ((positions < GRID[0]) | (positions > GRID[-1]))
         if far.any():
             raise DriftError(
                 f"A standard of {standards.amounts[far][0]:g} is far outside the taught range,"

@@ -107,7 +107,7 @@ class Training(Runs):
         return replace(super().select(features), space=self.space.select(features))
 
     def state(self, name: str) -> State:
-        own = {"groups": self.groups, "size": self.size, "sensors": self.sensors}
+        own: State = {"groups": self.groups, "size": self.size, "sensors": self.sensors}
         return {**super().state(name), **self.space.state(), **own}
 
     @classmethod

@@ -14,7 +14,9 @@ SMALLEST_SD = 1e-3
 POOLED_RUNS = 2
 # Bounds on a limit, as standard deviations of the logarithm of a good run's distance: for what is only inferred
 # from few runs, and for what left-out runs really showed.
-INFERRED_LOG_SD, SHOWN_LOG_SD = 0.5, 0.56
+INFERRED_LOG_SD, SHOWN_LOG_SD = 0.5, 0.59
+# A few left-out distances can agree by chance, and one that is very small says nothing of the large ones.
+SMALLEST_LOG_SD, NEAR = 0.1, 1 / 3
 # A difference in pattern leaves out the directions in which the taught runs vary by more than this.
 PATTERN_SD = 0.3
 
@@ -100,13 +102,15 @@ def prediction_factor(share_beyond: float, runs: float) -> float:
 
 
 def control_limit(distances: Floats, groups: Ints, false_alarm_rate: float) -> float:
-    """The multiple of these left-out distances' median that a new one exceeds at the given rate.
+    """The distance that a new run exceeds at the given rate, from left-out distances whose median is 1.
 
     It is the larger of a lognormal prediction limit and the conformal quantile, so that neither few runs nor a long
     tail make it too tight. It is bounded, because a few wild runs must not let everything pass.
     """
-    logs = np.log(np.maximum(distances / np.median(distances), 1 / 3))
-    lognormal = prediction_factor(false_alarm_rate, independent_runs(logs, groups)) * logs.std(ddof=1)
+    logs = np.log(np.maximum(distances, NEAR))
+    lognormal = prediction_factor(false_alarm_rate, independent_runs(logs, groups)) * max(
+        logs.std(ddof=1), SMALLEST_LOG_SD
+    )
     rank = min(int(np.ceil((len(logs) + 1) * (1 - false_alarm_rate))), len(logs))
     conformal = np.sort(logs)[rank - 1]
     normal = ndtri(1 - false_alarm_rate)

@@ -11,6 +11,8 @@ from enose_daemon.drift.method import Bools, Floats, Ints
 
 # The share of each feature's own variance that is added to the runs' covariance, which is singular without it.
 RIDGE = 0.1
+# A deviation that a sensor's columns do not share counts by this weight: it is more often a spike than a smell.
+UNSHARED = 0.5
 # Runs that repeat exactly would otherwise have a typical distance of 0.
 SMALLEST_TYPICAL = 0.1
 # At a calibration, the features' variances from training are worth this many runs.
@@ -21,8 +23,12 @@ GROWTH_WEIGHT, LARGEST_GROWTH = 0.6, 2.0
 
 @dataclass(frozen=True, eq=False)
 class Standard:
-    """`rows` R give the covariance RᵀR of good runs. `typical` is the median distance of one that was left out."""
+    """`rows` R give the covariance RᵀR of good runs. `typical` is the median distance of one that was left out.
 
+    `sensors` has each feature's sensor.
+    """
+
+    sensors: Ints
     centre: Floats
     rows: Floats
     variance: Floats
@@ -30,16 +36,21 @@ class Standard:
     typical: float = 1.0
 
     @classmethod
-    def of(cls, z: Floats, variance: Floats, variance_runs: float, earlier: Floats | None = None) -> "Standard":
+    def of(
+        cls, sensors: Ints, z: Floats, variance: Floats, variance_runs: float, earlier: Floats | None = None
+    ) -> "Standard":
         centre = z.mean(axis=0)
         rows = (z - centre) / np.sqrt(len(z))
         rows = rows if earlier is None else np.vstack([rows, earlier])
         variance = own_variance(z - centre, variance, variance_runs)
-        return cls(centre, rows, variance, Scatter.of(rows, RIDGE * variance))
+        return cls(sensors, centre, rows, variance, Scatter.of(rows, RIDGE * variance))
 
     def deviations(self, z: Floats) -> Floats:
         """Each feature's part in each run's distance, which is their root mean square."""
-        return self.scatter.whiten(z - self.centre) / self.typical
+        stronger = self.scatter.whiten(z - self.centre) * np.where(self.centre < 0, -1, 1)
+        _, first, sizes = np.unique(self.sensors, return_index=True, return_counts=True)
+        shared = np.repeat(np.add.reduceat(stronger, first, axis=-1) / sizes, sizes, axis=-1)
+        return np.asarray((shared + UNSHARED * (stronger - shared)) / self.typical)
 
     def distances(self, z: Floats) -> Floats:
         return root_mean_square(self.deviations(z))
@@ -72,16 +83,16 @@ class Trained:
 @lru_cache(maxsize=16)
 def trained(training: Training, mask: bytes) -> Trained:
     features = np.frombuffer(mask, bool)
-    z = training.filled[:, features]
+    z, sensors = training.filled[:, features], np.flatnonzero(features) // training.per_sensor
     pooled = column_variance(z - z.mean(axis=0), training.columns(features))
     deviations = np.empty_like(z)
     for held in training.folds():
-        deviations[held] = Standard.of(z[~held], pooled, POOLED_RUNS).deviations(z[held])
+        deviations[held] = Standard.of(sensors, z[~held], pooled, POOLED_RUNS).deviations(z[held])
     distances = root_mean_square(deviations)
     # An entry that was filled in adds nothing to the distance.
     distances /= np.sqrt(np.mean(~np.isnan(training.z[:, features]), axis=1).clip(0.25))
     typical = max(float(np.median(distances)), SMALLEST_TYPICAL)
-    whole = replace(Standard.of(z, pooled, POOLED_RUNS), typical=typical)
+    whole = replace(Standard.of(sensors, z, pooled, POOLED_RUNS), typical=typical)
     return Trained(whole, distances / typical, _group_share(deviations, training.groups))
 
 
@@ -126,4 +137,4 @@ def _group_share(deviations: Floats, groups: Ints) -> float:
 
 
 def _moved(before: Standard, z: Floats) -> Standard:
-    return Standard.of(z, before.variance, TRAINING_RUNS, before.rows)
+    return Standard.of(before.sensors, z, before.variance, TRAINING_RUNS, before.rows)
