@@ -21,7 +21,7 @@ import numpy as np
 
 from enose_daemon import files
 from enose_daemon.analysis import Conformity, Quantifier, check_reference
-from enose_daemon.features import COLUMNS, TRANSFORMS, Floats, fingerprint, usual_test_s
+from enose_daemon.features import COLUMNS, TRANSFORMS, Floats, extract, fingerprint, usual_test_s
 from enose_daemon.simulator.chemistry import SMELLS
 from enose_daemon.simulator.synthetic import DEFAULT_DURATIONS, Synthetic
 from firmware_protocol import Phase
@@ -65,11 +65,19 @@ def recorded(name: str) -> tuple[Any, Any, Any]:
     return x, np.array([run.label for run in runs]), np.array([run.group for run in runs])
 
 
-def simulate(board: Synthetic, count: int, smell: str = "wine", strength: float = 1, vinegar: float = 0) -> Any:
+def record(
+    board: Synthetic, count: int, smell: str = "wine", strength: float = 1, vinegar: float = 0
+) -> tuple[Any, Any]:
+    """Fingerprints and baselines."""
     with patch.dict(SMELLS, blend=(1 - vinegar) * np.array(SMELLS[smell]) + vinegar * np.array(SMELLS["vinegar"])):
         board.present("blend", strength)
         recordings = [board.record() for _ in range(count)]
-    return np.ma.masked_invalid([fingerprint(recording, DEFAULT_DURATIONS[Phase.TEST]) for recording in recordings])
+    x = [fingerprint(recording, DEFAULT_DURATIONS[Phase.TEST]) for recording in recordings]
+    return np.ma.masked_invalid(x), np.ma.masked_invalid([extract(recording).baseline for recording in recordings])
+
+
+def simulate(board: Synthetic, count: int, *sample: Any, **blend: float) -> Any:
+    return record(board, count, *sample, **blend)[0]
 
 
 def standard(x: Any, groups: Any = None) -> Conformity:
@@ -133,19 +141,16 @@ def guard() -> Figures:
             yield f"{name}: one run of another gas refused", not model.check_calibration(mixed).passed
     for seed in SEEDS:
         board = Synthetic(seed)
-        model, tea = standard(simulate(board, 20)), simulate(board, 4, "black tea")
-        for smell in ("empty", "vinegar", "green tea", "beer", "liquor"):
-            yield f"simulated: {smell} refused", not model.check_calibration(simulate(board, 4, smell)).passed
-        for months in (0, 1, 2):
-            board.age(months)
-            for vinegar in (0, 0.2):
-                x, row = (
-                    simulate(board, 4, vinegar=vinegar),
-                    f"simulated, month {board.months:g}, {vinegar:.0%} vinegar",
-                )
-                yield f"{row}: refused", not model.check_calibration(x).passed
-                reference = tea, simulate(board, 4, "black tea")
-                yield f"{row}: refused with a reference", not model.check_calibration(x, reference=reference).passed
+        x, then = record(board, 20)
+        model = standard(x)
+        offers = [(0, smell, 0) for smell in ("empty", "vinegar", "green tea", "beer", "liquor")]
+        offers += [(months, "wine", vinegar) for months in (0, 0.25, 1, 3) for vinegar in (0, 0.2)]
+        for months, smell, vinegar in offers:
+            board.age(months - board.months)
+            x, now = record(board, 4, smell, vinegar=vinegar)
+            row = f"simulated, month {months}, {smell}, {vinegar:.0%} vinegar"
+            yield f"{row}: refused", not model.check_calibration(x).passed
+            yield f"{row}: refused with baselines", not model.check_calibration(x, (then[-4:], now)).passed
 
 
 def another_reference() -> Figures:

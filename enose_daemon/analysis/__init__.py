@@ -1,6 +1,7 @@
 """Conformity to a standard, amounts, the daily check and replicates: arrays in, results out."""
 
 from enose_daemon.analysis.conformity import DEFAULT_FALSE_ALARM_RATE, FALSE_ALARM_RATES, Conformity
+from enose_daemon.analysis.guard import Baselines
 from enose_daemon.analysis.loading import load
 from enose_daemon.analysis.quantity import MIN_AMOUNTS, Quantifier
 from enose_daemon.analysis.reference_check import MIN_REFERENCE_RUNS, check_reference
@@ -22,6 +23,7 @@ __all__ = [
     "MIN_AMOUNTS",
     "MIN_REFERENCE_RUNS",
     "MIN_RUNS",
+    "Baselines",
     "Conformity",
     "ConformityResult",
     "ConformityValidation",

@@ -14,7 +14,7 @@ from enose_daemon.analysis.runs import MIN_RUNS, Training
 from enose_daemon.analysis.scatter import control_limit, root_mean_square
 from enose_daemon.drift import Verdict
 from enose_daemon.drift.method import Bools, DriftError, Floats, Ints, Saved
-from enose_daemon.drift.space import mean, median
+from enose_daemon.drift.space import median
 
 DEFAULT_FALSE_ALARM_RATE = 0.01
 FALSE_ALARM_RATES = (0.0001, 0.25)
@@ -27,8 +27,6 @@ ENOUGH_SENSORS = 0.75
 # After a calibration, a pass also needs a difference in pattern under this, or under this multiple of what training
 # runs typically show, unless the run is within this share of the limit by the scatter of training alone.
 LARGEST_PATTERN_DIFFERENCE, PATTERN_MULTIPLE, WELL_WITHIN = 0.086, 1.5, 0.6
-# Offered runs have changed, and not the sensors, if they moved this many times further than the reference.
-BEYOND_REFERENCE = 3.0
 # A sensor is named if it deviates by this share of the worst one's deviation.
 NAMED_SHARE = 0.5
 
@@ -82,37 +80,25 @@ class Conformity(Analysis):
         self._calibration = self._calibration_runs(z, np.zeros(len(z)))
         return self
 
-    def check_calibration(
-        self, x: ArrayLike, recent: ArrayLike | None = None, reference: tuple[ArrayLike, ArrayLike] | None = None
-    ) -> Verdict:
+    def check_calibration(self, x: ArrayLike, baselines: guard.Baselines | None = None) -> Verdict:
         """Whether these can be runs of the standard on drifted sensors.
 
-        A lot that is a little off looks like a little drift. Two kinds of evidence tell them apart, if they are as
-        new as `x`: `recent` samples that still pass, and a `reference` of any smell that has hardly moved, as a
-        pair of its runs at the last training or calibration and its runs now.
+        By its response alone, a lot that is a little off looks like a little drift. `baselines` tell them apart.
         """
         z = self._compress(x)
         offered = self._calibration_runs(z, np.zeros(len(z)))
         features = offered.features & self._features
         now, z = standard.present(self._training, self._calibration, features), offered.filled[:, features]
-        limit, move = self._limit(features), z.mean(axis=0) - now.centre
-        still_passing = recent is not None and np.mean([r.verdict == "pass" for r in self.assess(recent)]) >= 0.5
-        drift = None if reference is None else self._drift(reference, features, now.centre)
-
-        # A change that the reference shares is drift, however large.
-        moves = [move] if drift is None else [move, move - drift]
-        changed = min(guard.pattern_change(each, now.centre, now.pattern) for each in moves)
-        reason = guard.refusal(z, np.broadcast_to(now.centre, z.shape), changed)
+        limit, changed = self._limit(features), 0.0
+        if np.median(now.distances(z)) > limit:
+            changed = guard.pattern_change(z.mean(axis=0) - now.centre, now.centre, now.pattern)
+        moved = guard.baseline_move(baselines, self.n_features_ // self.features_per_sensor)
+        reason = guard.refusal(z, np.broadcast_to(now.centre, z.shape), changed, moved)
         apart = now.distances(z - median(z) + now.centre) / limit
         if not reason and np.median(apart) > MOST_APART:
             reason = "The runs do not agree with each other. Check that every vial holds the standard."
         if not reason and apart.max() > ANY_APART:
             reason = f"{guard.which(apart > ANY_APART)} smelled unlike the others. Check that it is the standard."
-        if not reason and np.median(now.distances(z)) > limit:
-            if still_passing:
-                reason = "These runs fail while recent samples pass, so the sensors have not drifted. Check the bottle."
-            elif drift is not None and root_mean_square(move) > BEYOND_REFERENCE * root_mean_square(drift):
-                reason = "The standard has changed and the reference has not. Is this bottle of it still good?"
         change = np.full(self.n_features_, np.nan)
         change[features] = guard.changes(z.mean(axis=0), now.centre)
         return Verdict(not reason, reason, guard.by_sensor(change, self.features_per_sensor))
@@ -174,17 +160,6 @@ class Conformity(Analysis):
         squares = np.bincount(sensors, deviations**2) / np.maximum(np.bincount(sensors), 1)
         worst_first = np.argsort(-squares, kind="stable")
         return [int(sensor) for sensor in worst_first if squares[sensor] >= NAMED_SHARE**2 * squares.max()]
-
-    def _drift(self, reference: tuple[ArrayLike, ArrayLike], features: Bools, centre: Floats) -> Floats | None:
-        """The standard's move if its gains changed as another smell's did, or None if that smell is too weak."""
-        if not isinstance(reference, tuple | list) or len(reference) != 2:
-            raise DriftError("Give the reference as a pair: its runs at the last calibration, and its runs now.")
-        then, now = (mean(self._compress(runs))[features] for runs in reference)
-        clear = (np.abs(then) > guard.CLEAR) & (then * now > 0)
-        if 2 * clear.sum() < len(clear):
-            return None
-        gain = np.sinh(np.where(clear, now, 1)) / np.sinh(np.where(clear, then, 1))
-        return np.asarray(np.arcsinh(gain * np.sinh(centre)) - centre)
 
     @staticmethod
     def _left_out(training: Training, features: Bools) -> Floats:

@@ -55,11 +55,11 @@ class Quantifier(Analysis):
         self._calibration = self._standards(x, amounts)
         return self
 
-    def check_calibration(self, x: ArrayLike, amounts: ArrayLike) -> Verdict:
-        """Whether these can be standards of these amounts on drifted sensors."""
+    def check_calibration(self, x: ArrayLike, amounts: ArrayLike, baselines: guard.Baselines | None = None) -> Verdict:
+        """Whether these can be standards of these amounts on drifted sensors. `baselines` are as for Conformity."""
         standards = self._standards(x, amounts)
         features = standards.features & self._features
-        scale = curves.trained(self._training, features.tobytes()).scale
+        scale, *_, misfit_limit = curves.trained(self._training, features.tobytes())
         positions, z = scale.position(standards.amounts), standards.filled[:, features]
         now = self._curves(features)
         expected = now.at(positions)
@@ -68,8 +68,11 @@ class Quantifier(Analysis):
         change[features] = mean(guard.changes(z, expected)[responding])
         taught = now.at(np.linspace(0, 1, 11))
         pattern = Scatter.of_pattern((taught - taught.mean(axis=0)) / np.sqrt(len(taught)))
-        changed = guard.pattern_change(mean((z - expected)[responding]), mean(expected[responding]), pattern)
-        reason = guard.refusal(z, expected, changed)
+        changed = 0.0
+        if responding.any() and np.median(now.estimate(z[responding]).misfit) > misfit_limit:
+            changed = guard.pattern_change(mean((z - expected)[responding]), mean(expected[responding]), pattern)
+        moved = guard.baseline_move(baselines, self.n_features_ // self.features_per_sensor)
+        reason = guard.refusal(z, expected, changed, moved)
         if not responding.any():
             reason = "Blanks alone do not show how the sensitivity has changed. Add a standard."
         elif not reason and (disordered := _disordered(z, expected, positions)).any():

@@ -98,19 +98,16 @@ def test_the_guard_refuses_what_is_not_the_standard(array, model, vials, objecti
     assert objection in verdict.reason
 
 
-def test_a_steady_reference_or_passing_samples_tell_a_spoiled_standard_from_drift(array, model):
-    spoiled, drifted, tea = array.runs(4, vinegar=0.1), array.runs(4, drift=0.1), array.runs(4, "tea")
-    assert "reference has not" in model.check_calibration(spoiled, reference=(tea, array.runs(4, "tea"))).reason
-    assert "recent samples pass" in model.check_calibration(spoiled, recent=array.runs(3)).reason
-    assert model.check_calibration(drifted, reference=(tea, array.runs(4, "tea", drift=0.1))).passed
-    assert model.check_calibration(drifted, recent=array.runs(3, drift=0.1)).passed
-    assert model.check_calibration(array.runs(4), array.runs(3), (tea, tea)).passed
+def test_baselines_tell_a_spoiled_standard_from_drift(array, model):
+    def baselines(drift):
+        then, now = array.random.lognormal(9, 0.001, (2, 4, array.sensors))
+        return then, now * np.exp(drift / 8 * array.gain_drift[::-1])
 
-
-def test_a_reference_that_shares_a_large_drift_vouches_for_it(array, model):
-    x, reference = array.runs(4, drift=0.8), (array.runs(4, "tea"), array.runs(4, "tea", drift=0.8))
-    assert not model.check_calibration(x).passed
-    assert model.check_calibration(x, reference=reference).passed
+    assert "baselines have not" in model.check_calibration(array.runs(4, vinegar=0.1), baselines(0)).reason
+    assert model.check_calibration(array.runs(4), baselines(0)).passed
+    assert model.check_calibration(array.runs(4, drift=0.1), baselines(0.1)).passed
+    assert model.check_calibration(array.runs(4, drift=0.8), baselines(0.8)).passed
+    assert not model.check_calibration(array.runs(4, drift=0.8)).passed
 
 
 def test_the_guard_reports_how_far_each_sensor_moved(array, model):

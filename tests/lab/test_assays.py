@@ -207,3 +207,10 @@ def test_the_command_line_sets_up_a_standard_and_lists_its_results(untrained):
     assert [each["verdict"] for each in json.loads(run("results", "--json").stdout)["items"]] == ["fail"]
     assert "--sample-id S-0042" in run("run", "--label", "S-0042").stderr
     assert "--sample-id" not in run("run", "--label", "S-0042").stderr
+
+
+def test_a_spoiled_lot_does_not_become_the_standard(untrained, monkeypatch):
+    standard(untrained)
+    assert collect(untrained, blended(monkeypatch, 0.3), assay="house wine")["state"] != "calibrated"
+    assert "baselines have not" in untrained.get("/calibrations")["items"][0]["objection"]
+    assert result(untrained, "wine", "house wine")["verdict"] == "pass"

@@ -76,7 +76,7 @@ def _calibrate_one(registry: Registry, request: Calibrating) -> CalibrationView:
         raise Conflict("mixed-references", f"The reference runs are of {label}. Relabel them, or leave out `label`.")
 
     x, examples = inputs.to_learn(store, model, references), [Example.of(run) for run in references]
-    verdict = estimators.check_calibration(snapshot.estimator, x, examples)
+    verdict = estimators.check_calibration(snapshot.estimator, x, examples, inputs.baselines(store, model, references))
     attempt = Calibration(
         previous_model_id=model.id,
         label=label,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from enose_daemon.analysis import DEFAULT_FALSE_ALARM_RATE, Conformity, Quantifier
+from enose_daemon.analysis import DEFAULT_FALSE_ALARM_RATE, Baselines, Conformity, Quantifier
 from enose_daemon.analysis.learning import Matrix
 from enose_daemon.drift import DriftClassifier, Verdict
 from enose_daemon.features import COLUMNS, TRANSFORMS, Floats
@@ -47,11 +47,13 @@ def update(estimator: Estimator, kind: str, x: Matrix, examples: Sequence[Exampl
         estimator.calibrate(x, _amounts(examples))
 
 
-def check_calibration(estimator: Estimator, x: Matrix, examples: Sequence[Example]) -> Verdict:
+def check_calibration(
+    estimator: Estimator, x: Matrix, examples: Sequence[Example], baselines: Baselines | None
+) -> Verdict:
     if isinstance(estimator, Conformity):
-        return estimator.check_calibration(x)
+        return estimator.check_calibration(x, baselines)
     if isinstance(estimator, Quantifier):
-        return estimator.check_calibration(x, _amounts(examples))
+        return estimator.check_calibration(x, _amounts(examples), baselines)
     return estimator.check_calibration(x, examples[-1].label)
 
 

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-from enose_daemon.analysis import learning
+from sqlalchemy import select
+
+from enose_daemon.analysis import Baselines, learning
 from enose_daemon.analysis.learning import Matrix
 from enose_daemon.features import FINGERPRINT_VERSION, Floats, fingerprint_of_ratios
 from enose_daemon.features.fingerprints import WHOLE
 from enose_daemon.lab import fingerprints
 from enose_daemon.store import Store
-from enose_daemon.store.tables import Model, Run
+from enose_daemon.store.tables import Model, ModelUpdate, Run
 
 TOO_SHORT = "The test phase is shorter than the training runs'. Lengthen it, or train again."
 
@@ -56,6 +58,22 @@ def to_learn(store: Store, model: Model, runs: Sequence[Run]) -> Matrix:
         # Only a run with curves has a baseline, and only such a run can be unsettled.
         rows.append(row if run.baseline is None else learning.settled(row, run.flags, len(run.baseline)))
     return learning.masked(rows)
+
+
+def baselines(store: Store, model: Model, references: Sequence[Run]) -> Baselines | None:
+    """Those of the last runs that trained or calibrated the model, and those of these runs, if both have any."""
+    query = (
+        select(Run.baseline)
+        .join(ModelUpdate, ModelUpdate.run_id == Run.id)
+        .where(ModelUpdate.model_id == model.id, ModelUpdate.kind.in_(("fit", "calibrate")))
+        .where(Run.array_id == model.array_id, Run.baseline.is_not(None))
+        .order_by(Run.position.desc())
+        .limit(len(references))
+    )
+    with store.read() as session:
+        then = [baseline for baseline in session.scalars(query) if baseline is not None]
+    now = [run.baseline for run in references if run.baseline is not None]
+    return (learning.masked(then), learning.masked(now)) if then and now else None
 
 
 def is_short(run: Run, model: Model) -> bool:
