@@ -5,15 +5,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from enose_daemon.features import faults, response
+from enose_daemon.features import faults
 from enose_daemon.features.levels import WINDOW_S, change, finite, levels, median, signals, trend, window
 from enose_daemon.features.recording import Bools, Floats, Recording
+from enose_daemon.features.response import responding
 from firmware_protocol import Phase
 
 # A baseline is unsettled if it moves by this share of R0 (of full scale, for a signal) across its window,
 UNSETTLED = 0.05
 # and by this many standard errors, so that noise is not taken for a trend.
 SIGNIFICANT = 5.0
+# A feature is obviously a response if it exceeds this, by this many times the baseline's trend and its error.
+OBVIOUS, OBVIOUS_TRENDS = 0.2, 20.0
 # A signal that stays under this share of full scale is at its floor.
 FLOOR = 0.001
 # No sensor gives a larger feature, and arithmetic on one would overflow.
@@ -55,8 +58,7 @@ def extract(recording: Recording) -> Features:
     values, signal = change(sensors, r0, rs), signals(sensors)
     scaled = np.array([sensor.full_scale is not None for sensor in sensors], dtype=bool)
 
-    responding = response.responding(measured, r0)
-    rail = faults.railed(baseline, test, responding)
+    rail = faults.railed(measured, r0)
     silent = signal & (np.maximum(np.abs(r0), np.abs(rs)) <= FLOOR * scaled)
     dead = ~rail & (~(np.abs(values) <= LARGEST) | (faults.stuck(measured) & ~silent))
     moved, error = trend(baseline)
@@ -66,7 +68,10 @@ def extract(recording: Recording) -> Features:
     flags = [Flag(kind, int(sensor)) for kind, which in found.items() for sensor in np.flatnonzero(which)]
     flags += _gaps(measured)
     sound = ~(dead | rail | unsettled)
-    if sound.any() and not responding[sound].any():
+    # Most runs are settled by this, which takes a tenth of the time of the full test.
+    with np.errstate(over="ignore"):
+        obvious = sound & (scaled | ~signal) & (np.abs(values) > OBVIOUS + OBVIOUS_TRENDS * (np.abs(moved) + error))
+    if sound.any() and not obvious.any() and not responding(measured, r0)[sound].any():
         flags.append(Flag("no-response"))
     conditions = median(before_cleaning.conditions().readings)
     return Features(np.where(dead | rail, np.nan, values), finite(r0), tuple(flags), finite(conditions))

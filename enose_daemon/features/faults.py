@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from enose_daemon.features.levels import levels, median, noise, signals, through_divider, window
-from enose_daemon.features.recording import Bools, Recording
+from enose_daemon.features.levels import median, noise, through_divider, window
+from enose_daemon.features.recording import Bools, Floats, Recording
+from enose_daemon.features.response import responding
 from firmware_protocol import Phase, Sensor
 
 # A reading is at a rail within this share of its range (one step of a 10-bit converter), or within its noise.
@@ -19,21 +20,23 @@ STUCK_FRAMES = 20
 NOISY = 0.8
 
 
-def at_rail(frames: Recording, share: float = AT_RAIL) -> Bools:
-    """Whether each sensor's median reading is at an end of its range, to within this share of it or the noise."""
+def from_rail(frames: Recording) -> Floats:
+    """How far each sensor's median reading is from an end of its range, as a share of that; 0 within its noise."""
     low, high, span = np.array([_range(sensor) for sensor in frames.sensors]).reshape(-1, 3).T
     reading = median(frames.readings)
-    with np.errstate(invalid="ignore", over="ignore"):
-        scatter = noise(frames.readings) if len(frames) >= NOISE_FRAMES else 0
-        margin = np.fmax(share * span, RAIL_SIGMAS * scatter)
-        at_end = (reading <= low + margin) | (reading >= high - margin)
-    return np.asarray(at_end | (np.isinf(median(levels(frames))) & ~signals(frames.sensors)))
+    scatter = noise(frames.readings) if len(frames) >= NOISE_FRAMES else 0
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        gap = np.minimum(reading - low, high - reading)
+        return np.where(np.isinf(reading) | (gap <= np.fmax(RAIL_SIGMAS * scatter, 0)), 0, gap / span)
 
 
-def railed(baseline: Recording, test: Recording, responding: Bools) -> Bools:
-    """At a rail in either window, or near one in the test's. A sensor that rests there and responds is sound."""
-    rests_there = at_rail(baseline, NEAR_RAIL) & responding
-    return at_rail(baseline) | at_rail(test) | (at_rail(test, NEAR_RAIL) & ~rests_there)
+def railed(recording: Recording, r0: Floats) -> Bools:
+    """At a rail in either window, or near one in the test's. A sensor that rests near one and responds is sound."""
+    before, after = (from_rail(window(recording.during(phase))) for phase in (Phase.BASELINE, Phase.TEST))
+    near = (after > AT_RAIL) & (after <= NEAR_RAIL)
+    if near.any():
+        near &= ~((before <= NEAR_RAIL) & responding(recording, r0))
+    return (before <= AT_RAIL) | (after <= AT_RAIL) | near
 
 
 def stuck(frames: Recording) -> Bools:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from enose_daemon.features.extraction import GAP, LARGEST, extract
-from enose_daemon.features.faults import at_rail
+from enose_daemon.features.faults import AT_RAIL, from_rail
 from enose_daemon.features.levels import change, levels, median, signals, window
 from enose_daemon.features.recording import Floats, Recording
 from firmware_protocol import Phase, Sensor
@@ -57,7 +57,7 @@ def fingerprint(recording: Recording, test_s: float) -> Floats:
             last = window(frames)
             response = change if column.transform == "ratio" else _undivided_change
             values = response(sensors, features.baseline, median(levels(last)))
-            found[:, index] = np.where(at_rail(last), np.nan, values)
+            found[:, index] = np.where(from_rail(last) <= AT_RAIL, np.nan, values)
     found[np.isnan(features.values)] = np.nan
     return np.where(np.abs(found) <= LARGEST, found, np.nan).ravel()
 
