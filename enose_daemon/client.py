@@ -44,6 +44,7 @@ class Answer(TypedDict):
     unit: str | None
     id: int | None
     run_id: int | None
+    next_step: Json | None
     stated_amount: float | None
     candidates: list[Candidate]
     provisional: bool

@@ -12,6 +12,8 @@ from enose_daemon.features import Flag, Floats
 
 # A run with more than this share of its sensors dead, at a rail or unsettled is of no use.
 MOST_FAULTY = 0.5
+# Baselines that differ by less than this share are the same, however little they scatter.
+SAME_BASELINE = 0.005
 FAILED = ("dead", "rail")
 NO_RESPONSE = "it shows no response, as an empty vial or a missed prompt would"
 
@@ -76,3 +78,11 @@ def warming_up(names: Sequence[str], most: int = 12) -> str:
 def question_value(classifier: DriftClassifier, x: Matrix) -> float | None:
     """What the label of this one sample is worth, or None if it is not worth asking. Call it before observing."""
     return float(classifier.question_value(x)[0]) if classifier.needs_label(x)[0] else None
+
+
+def baselines_agree(earlier: Floats, later: Floats) -> bool:
+    """Whether R0, with a row for each run, has stayed within its own scatter on the typical sensor."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        before, after = (np.ma.masked_invalid(np.log(np.abs(rows))) for rows in (earlier, later))
+    moved = np.ma.median(np.abs(after.mean(axis=0) - before.mean(axis=0)))
+    return bool(moved <= max(SAME_BASELINE, 2 * np.ma.median(before.std(axis=0))))

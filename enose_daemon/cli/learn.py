@@ -12,7 +12,7 @@ SHOWN_SENSORS = 8
 
 
 def train(args: argparse.Namespace) -> None:
-    asked = {name: getattr(args, name) for name in ("assay", "blanks", "method", "operator")}
+    asked = {name: getattr(args, name) for name in ("assay", "blanks", "from_scratch", "method", "operator")}
     with connect(args) as client:
         model = client.train(args.reference, array_id=args.array, **asked)
     report = model["report"]
@@ -20,9 +20,8 @@ def train(args: argparse.Namespace) -> None:
         f"Model {model['model_id']} is in force, trained on {len(model['run_ids'])} runs.",
         *_left_out_lines(report),
         *(f"{each['runs']} not used: {each['reason']}." for each in report["skipped"]),
+        *report["notes"],
     ]
-    if report["by_group"] is False:
-        lines.append("Runs were left out singly, which flatters. Give each bottle or day its own --group.")
     emit(args, model, "\n".join(lines))
 
 
@@ -43,14 +42,16 @@ def _left_out_lines(report: Json) -> list[str]:
     classes = [each["label"] for each in report["classes"]]
     confusion = [[label, *row] for label, row in zip(classes, report["confusion"], strict=True)]
     return [
-        f"On left-out runs: {report['accuracy']:.1%} right, balanced accuracy {report['balanced_accuracy']:.1%}.\n",
+        f"On left-out runs: {report['accuracy']:.1%} right, balanced accuracy {report['balanced_accuracy']:.1%}.",
+        f"Of those runs, {report['ok']:.1%} were ok, and {report['wrong_ok']:.1%} were ok and wrong.\n",
         table(["true \\ answer", *classes], confusion),
     ]
 
 
 def calibrate(args: argparse.Namespace) -> None:
     asked = {
-        name: getattr(args, name) for name in ("assay", "shared", "force", "until_enough", "label", "runs", "operator")
+        name: getattr(args, name)
+        for name in ("assay", "shared", "make_reference", "force", "until_enough", "label", "runs", "operator")
     }
     if args.collect is None:
         with connect(args) as client:
@@ -69,6 +70,7 @@ def calibrate(args: argparse.Namespace) -> None:
     lines = [
         f"Model {done['model_id']} is in force, calibrated on {len(done['run_ids'])} runs of {done['label']}.",
         *([f"Overruled: {done['objection']}"] if done["objection"] else []),
+        *([f"Not yet verified. {done['doubt']}"] if done["doubt"] else []),
         f"Recognised among them: {done['recognised_before']} before, {done['recognised_after']} after.\n",
         table(
             ("sensor", "response"), [(each["sensor"], f"{math.expm1(min(each['moved'], 20)):+.0%}") for each in moved]

@@ -11,6 +11,12 @@ from enose_daemon.cli.progress import follow
 from enose_daemon.client import Answer, Client, Json, Purpose, Run
 
 SHOWN_SENSORS = 5
+NEXT_STEPS = {
+    "calibrate": "enose calibrate --collect 4",
+    "measure-again": "measure it again",
+    "confirm": "measure a sample that you know to be {label}, and then: enose label RUN {label}",
+    "train": "enose train",
+}
 DETAILS = ("sample_id", "lot", "expected", "amount", "group", "note")
 
 
@@ -115,8 +121,8 @@ def _answer_text(answer: Answer) -> str:
     lines = [finding_text(answer), f"{run_id} {answer['model_id']} revision {answer['model_revision']}"]
     if answer["missing_sensors"]:
         lines.append(f"Without {', '.join(answer['missing_sensors'])}")
-    if answer["calibration_due"]:
-        lines.append("Calibration is due: enose calibrate --collect 4")
+    if step := answer["next_step"]:
+        lines.append(f"Next: {NEXT_STEPS[step['action']].format(label=shlex.quote(step['label'] or ''))}")
     return "\n".join(lines)
 
 

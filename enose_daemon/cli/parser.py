@@ -106,6 +106,7 @@ def _model_commands(command: Callable[..., Add]) -> None:
     add = command("train", "learn.train", "train on the training runs", *_SIGNED, _assay)
     add("--reference", metavar="LABEL", help="the class that you will calibrate with")
     add("--blank", dest="blanks", action="append", metavar="LABEL", help="a class that gives no response, such as air")
+    add("--from-scratch", action="store_true", help="keep nothing that the model in force has learned")
     add("--method", metavar="NAME", help="default: the configuration's")
     add("--array", type=int, metavar="ID", help="whose training runs (default: the board's, or else the newest)")
 
@@ -117,6 +118,7 @@ def _model_commands(command: Callable[..., Add]) -> None:
     add("--label", help="what is collected, if not the model's reference")
     add("--runs", type=int, nargs="+", metavar="ID", help="use these reference runs")
     add("--shared", action="store_true", help="also calibrate every other assay that has the same reference")
+    add("--make-reference", action="store_true", help="these runs' class is the reference from now on")
     add("--force", action="store_true", help="even if the guard objects")
 
     add = command("models", "learn.models", "list models, go back to one, or import one", *_SIGNED, _assay)

@@ -1,19 +1,25 @@
 """A snapshot's result for a run, with every doubt about the run or the model in its status. Nothing is stored here."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from enose_daemon.analysis import Conformity, Quantifier, learning
 from enose_daemon.features import Flag, Floats, Recording, extract, fingerprint, unusual_conditions
-from enose_daemon.lab.errors import Conflict, Invalid
+from enose_daemon.lab.errors import Conflict, Invalid, naming
 from enose_daemon.lab.models import history, inputs
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.inputs import Example
 from enose_daemon.store import Store
-from enose_daemon.store.tables import Model, Result, Run, now
+from enose_daemon.store.tables import Model, NextAction, Result, Run, now
 
 CANDIDATES = 10
+
+
+class Doubt(NamedTuple):
+    reason: str
+    next_action: NextAction
 
 
 def of_run(store: Store, snapshot: Snapshot, run: Run) -> Result:
@@ -27,9 +33,9 @@ def of_run(store: Store, snapshot: Snapshot, run: Run) -> Result:
         )
     doubts = _unusual_conditions(model, run.conditions)
     if model.fingerprint_version is None and inputs.is_short(run, model):
-        doubts.append("Its test phase was shorter than the training runs'.")
+        doubts.append(Doubt("Its test phase was shorter than the training runs'.", "measure-again"))
     if not inputs.is_current(run, model) and _is_of_an_earlier_period(store, model, run):
-        doubts.append("It was measured before the sensors drifted to where the model is calibrated now.")
+        doubts.append(Doubt("It was measured before the sensors drifted to where they are now.", "measure-again"))
     return _assess(snapshot, inputs.of_run(store, model, run), run, run.flags, doubts)
 
 
@@ -58,23 +64,25 @@ def of_features(snapshot: Snapshot, features: Floats) -> Result:
 
 
 def _assess(
-    snapshot: Snapshot, row: Floats, run: Run | None = None, flags: Sequence[Flag] = (), doubts: Sequence[str] = ()
+    snapshot: Snapshot, row: Floats, run: Run | None = None, flags: Sequence[Flag] = (), doubts: Sequence[Doubt] = ()
 ) -> Result:
     model, result = snapshot.model, _estimate(snapshot, learning.masked([row]))
     result.model_id, result.revision, result.at = model.id, snapshot.revision, now()
     result.calibration_due, result.rescored, result.operator = snapshot.calibration_due, False, ""
-    run_doubt = None
+    doubts = [*_of_model(snapshot), *doubts]
     if run:
         result.run_id, result.sample_id, result.lot = run.id, run.sample_id, run.lot
         result.expected, result.stated_amount = run.expected, run.amount
         blank = inputs.is_blank(model, Example(run, result.label, result.low))
-        run_doubt = learning.doubt(flags, model.array.names, blank)
+        if reason := learning.doubt(flags, model.array.names, blank):
+            doubts.insert(0, Doubt(reason, "measure-again"))
 
     # A run or a model in doubt cannot vouch for a smell being unknown either.
-    if reasons := [reason for reason in (run_doubt, snapshot.doubt, *doubts) if reason]:
-        result.status, result.reason = "uncertain", " ".join([*reasons, result.reason]).strip()
+    if doubts:
+        result.status, result.next_action, result.next_label = "uncertain", doubts[0].next_action, None
+        result.reason = " ".join([*(doubt.reason for doubt in doubts), result.reason]).strip()
     if result.status != "ok":
-        result.verdict = None
+        result.verdict, result.next_action = None, result.next_action or "measure-again"
     elif result.label is not None and result.expected is not None:
         result.verdict = "pass" if result.label == result.expected else "fail"
     return result
@@ -93,19 +101,30 @@ def _estimate(snapshot: Snapshot, x: learning.Matrix) -> Result:
         result.amount, result.low, result.high = found.amount, found.low, found.high
     else:
         (answer,) = estimator.assess(x)
-        result.status, result.reason = answer.status, answer.reason
+        result.status, result.reason = answer.status, naming(answer.reason, answer.sensors, snapshot.model.array.names)
+        if answer.next_step:
+            result.next_action, result.next_label = answer.next_step
         result.label, result.confidence = answer.label, answer.confidence
         by_class = zip(snapshot.classes, answer.probabilities.tolist(), strict=True)
         result.candidates = sorted(by_class, key=lambda pair: -pair[1])[:CANDIDATES]
     return result
 
 
-def _unusual_conditions(model: Model, levels: Floats | None) -> list[str]:
+def _of_model(snapshot: Snapshot) -> list[Doubt]:
+    model = snapshot.model
+    if snapshot.doubt is None:
+        return []
+    if model.invalid_reason:
+        return [Doubt(snapshot.doubt, "train" if model.rebuild_error else "measure-again")]
+    return [Doubt(snapshot.doubt, "calibrate")]
+
+
+def _unusual_conditions(model: Model, levels: Floats | None) -> list[Doubt]:
     if levels is None or not model.conditions:
         return []
     channels = model.array.conditions
     taught = np.array([model.conditions.get(channel.name, [np.nan, np.nan]) for channel in channels]).T
-    return unusual_conditions(channels, taught, levels)
+    return [Doubt(reason, "calibrate") for reason in unusual_conditions(channels, taught, levels)]
 
 
 def _is_of_an_earlier_period(store: Store, model: Model, run: Run) -> bool:

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from enose_daemon.analysis import learning
 from enose_daemon.lab import assays, paging, runs
-from enose_daemon.lab.errors import Conflict
+from enose_daemon.lab.errors import Conflict, Invalid
 from enose_daemon.lab.models import history, inputs, validity
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Registry, Stale, retrying
@@ -18,8 +18,11 @@ from enose_daemon.store.tables import Edit, Label, ModelUpdate, Run
 
 
 @retrying
-def correct(registry: Registry, run_id: int, correction: Correction) -> RunView:
-    """A sample's first label teaches the model at once. A change to what it has learned rebuilds it."""
+def correct(registry: Registry, run_id: int, correction: Correction, vouching: bool = False) -> RunView:
+    """A sample's first label teaches the model at once. A change to what it has learned rebuilds it.
+
+    The label that a sample was started with is only a record, and teaches once somebody is `vouching` for it.
+    """
     store = registry.store
     with store.read() as session:
         run = runs.find(session, run_id)
@@ -27,9 +30,12 @@ def correct(registry: Registry, run_id: int, correction: Correction) -> RunView:
         check_version(session, run, correction.version)
         given = correction.model_dump(exclude_unset=True, exclude={"operator", "version"})
         changes = {name: value for name, value in given.items() if getattr(run, name) != value}
+        labelled = given.get("label") is not None and ("label" in changes or vouching)
+        confirms = labelled and snapshot is not None and _can_confirm(session, snapshot, run)
+        if confirms:
+            changes["label"] = given["label"]
         affects_models = any(field in changes for field in validity.TAUGHT_FIELDS)
         _check(session, snapshot, run, changes)
-        confirms = changes.get("label") is not None and snapshot is not None and _can_confirm(session, snapshot, run)
     if not changes:
         return runs.view(store, run_id)
     learned = None
@@ -105,7 +111,7 @@ def _check(session: Session, snapshot: Snapshot | None, run: Run, changes: dict[
         return
     if run.purpose != "training":
         if "label" in changes and label is not None:
-            snapshot.check_label(label)
+            _check_new_label(snapshot, run, label)
         return
     root = history.root(session, snapshot.model.id)
     taught = select(Run.label).join(ModelUpdate).where(ModelUpdate.model_id == root.id, ModelUpdate.kind == "fit")
@@ -121,6 +127,16 @@ def _check(session: Session, snapshot: Snapshot | None, run: Run, changes: dict[
         )
 
 
+def _check_new_label(snapshot: Snapshot, run: Run, label: str) -> None:
+    """A sample's label may be a new class, but not another spelling of one."""
+    if run.purpose != "sample":
+        snapshot.check_label(label)
+    elif label not in snapshot.classes:
+        for known in snapshot.classes:
+            if known.casefold().split() == label.casefold().split():
+                raise Invalid("unknown-label", f"The model has no class {label!r}, but it has {known!r}. Use that.")
+
+
 def _can_confirm(session: Session, snapshot: Snapshot, run: Run) -> bool:
     """Whether its label would be the first that the model has for it. Its being excluded is no obstacle."""
     if not inputs.sample_is_usable(run, snapshot.model):
@@ -128,7 +144,4 @@ def _can_confirm(session: Session, snapshot: Snapshot, run: Run) -> bool:
     assert run.features is not None
     if learning.unfit(run.features, run.flags, blank=bool(snapshot.model.blanks)):
         return False
-    line = history.lineage(snapshot.model.id)
-    confirmed = select(ModelUpdate.id).where(ModelUpdate.run_id == run.id, ModelUpdate.kind == "confirm")
-    held = confirmed.join(line, ModelUpdate.model_id == line.c.id).where(ModelUpdate.revision <= line.c.revision)
-    return session.scalar(held.limit(1)) is None
+    return session.scalar(history.held(snapshot.model.id, "confirm").where(ModelUpdate.run_id == run.id)) is None

@@ -1,6 +1,6 @@
 """Why a request was refused. Nothing has changed, and the message says what to do next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class LabError(ValueError):
@@ -25,6 +25,11 @@ class NotFound(LabError):
 
 class Conflict(LabError):
     """The request cannot be met as things stand."""
+
+
+def naming(reason: str, sensors: Sequence[int], names: Sequence[str]) -> str:
+    """An estimator's reason, with the names of the sensors that it is about."""
+    return f"{reason} Sensors: {listed((names[index] for index in sensors), 5)}." if sensors else reason
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

@@ -31,7 +31,12 @@ def waiting(store: Store, model: Model, budget: int) -> tuple[list[Run], int]:
     """The runs in the queue, and what is left of the budget."""
     # Only runs that were measured here are asked about, and their ids are their positions.
     current = (Run.id > model.position, Run.assay == model.assay, Run.array_id == model.array_id)
-    confirmed = select(func.count()).select_from(ModelUpdate).join(Run).where(ModelUpdate.kind == "confirm", *current)
+    confirmed = (
+        select(func.count())
+        .select_from(ModelUpdate)
+        .join(Run)
+        .where(ModelUpdate.kind == "confirm", Run.purpose == "sample", *current)
+    )
     with store.read() as session:
         left = max(budget - (session.scalar(confirmed) or 0), 0)
         query = select(Run).where(Run.question.is_not(None), *current).order_by(Run.question.desc(), Run.id.desc())
@@ -39,7 +44,7 @@ def waiting(store: Store, model: Model, budget: int) -> tuple[list[Run], int]:
 
 
 def answer(registry: Registry, run_id: int, confirmation: Confirmation) -> RunView:
-    """An answer never replaces a label: whoever gives it cannot have seen that one."""
+    """A new label adds a class. An answer never replaces a label: whoever gives it cannot have seen that one."""
     with registry.store.read() as session:
         run = runs.find(session, run_id)
         edits.check_version(session, run, confirmation.version)
@@ -48,7 +53,7 @@ def answer(registry: Registry, run_id: int, confirmation: Confirmation) -> RunVi
             "already-answered", f"Run {run_id} is labelled {run.label} already. To change that, correct the run."
         )
     correction = Correction(label=confirmation.label, operator=confirmation.operator, version=run.version)
-    return edits.correct(registry, run_id, correction)
+    return edits.correct(registry, run_id, correction, vouching=True)
 
 
 def dismiss(store: Store, run_id: int, request: Versioned) -> None:

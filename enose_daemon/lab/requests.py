@@ -109,6 +109,7 @@ class Training(Signed):
         max_length=MAX_BLANKS,
         description="Classes that give no response, such as clean air. The default is those of the model in force",
     )
+    from_scratch: bool = Field(default=False, description="Keep nothing that the model in force has learned")
     method: MaybeName = Field(default=None, description="The default is the configuration's")
     array_id: Id | None = Field(
         default=None, description="Whose training runs: by default the board's, or else the newest"
@@ -128,6 +129,7 @@ class Calibrating(Signed):
     runs: list[Id] | None = Field(
         default=None, min_length=1, max_length=MAX_REFERENCES, description="Use these reference runs"
     )
+    make_reference: bool = Field(default=False, description="These runs' class is the reference from now on")
     force: bool = Field(default=False, description="Calibrate even if the guard objects")
 
 

@@ -12,6 +12,7 @@ from enose_daemon.store.tables import (
     AssayKind,
     EditedField,
     ModelKind,
+    NextAction,
     Purpose,
     ResultStatus,
     RunState,
@@ -26,6 +27,11 @@ Numbers = list[float | None]
 class Candidate(BaseModel):
     label: str
     probability: float
+
+
+class NextStep(BaseModel):
+    action: NextAction
+    label: str | None = Field(description="For `confirm`: measure a known sample of this class, and give it its label")
 
 
 class Finding(BaseModel):
@@ -54,6 +60,7 @@ class ResultView(Finding):
 
     id: int | None = Field(description="Null for a provisional one, which is not stored")
     run_id: int | None
+    next_step: NextStep | None = Field(description="What settles it, if the status is not ok")
     stated_amount: float | None = Field(description="The `amount` that was given with the run")
     candidates: list[Candidate]
     provisional: bool = Field(description="The test phase is still going on")
@@ -228,6 +235,13 @@ class QuantityReport(BaseModel):
     runs: list[LeftOutAmount]
 
 
+class Mistake(BaseModel):
+    run_id: int
+    label: str
+    answer: str
+    status: ResultStatus
+
+
 class TrainingReport(BaseModel):
     """Of runs that were left out. Shares go from 0 to 1. What does not apply to the assay's kind is null or empty."""
 
@@ -235,6 +249,10 @@ class TrainingReport(BaseModel):
     classes: list[ClassCount] = []
     accuracy: float | None = None
     balanced_accuracy: float | None = None
+    ok: float | None = Field(default=None, description="The share of the runs whose status was ok")
+    wrong_ok: float | None = Field(default=None, description="The share of the runs that were ok and wrong")
+    mistakes: list[Mistake] = Field(default=[], description="The first 200")
+    notes: list[str] = Field(default=[], description="What to know before you trust these figures")
     confusion: list[list[int]] = Field(default=[], description="A row for each true class and a column for each answer")
     conformity: ConformityReport | None = None
     quantity: QuantityReport | None = None
@@ -273,7 +291,7 @@ class ModelDetail(ModelView):
     revision: int
     run_ids: list[int] = Field(description="The runs that made it from its parent")
     learned_from: list[int] = Field(description="The run behind each revision since")
-    report: TrainingReport | None = Field(description="Of the training that it descends from")
+    report: TrainingReport | None = Field(description="Of the last training behind it")
 
 
 class ModelPage(BaseModel):
@@ -340,8 +358,10 @@ class SharedCalibration(BaseModel):
 class CalibrationView(BaseModel):
     id: int
     assay: str
-    outcome: Literal["accepted", "forced", "refused"]
+    outcome: Literal["accepted", "unverified", "forced", "refused"] = Field(description="As it was then")
     objection: str | None
+    doubt: str | None = Field(description="Why it was not yet verified")
+    next_step: NextStep | None = Field(description="The single run that would settle that")
     model_id: int | None
     previous_model_id: int
     label: str
@@ -423,6 +443,16 @@ class DriftView(BaseModel):
     score: float = Field(description="Calibration is due from 1")
     calibration_due: bool
     sensors: list[str] = Field(description="Those that cause it, worst first")
+    cause: Literal["sensors", "product", "undetermined"] | None = Field(description="A reference run decides it")
+    products: list[str] = Field(description="Classes whose samples have moved although the reference has not")
+
+
+class VerificationView(BaseModel):
+    """How the calibration in force stands now. It is refused once a confirmed run has contradicted it."""
+
+    outcome: Literal["accepted", "unverified", "refused"]
+    reason: str
+    next_step: NextStep | None
 
 
 class Status(Health):
@@ -438,6 +468,7 @@ class Status(Health):
     model: ModelView | None
     classes: list[str]
     drift: DriftView | None
+    verification: VerificationView | None
     questions: int
     collection: Collection | None
     dropped_lines: int

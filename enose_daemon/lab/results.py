@@ -12,7 +12,7 @@ from enose_daemon.lab import assays, assessment, runs
 from enose_daemon.lab.errors import Conflict, NotFound
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Commit, Registry, retrying
-from enose_daemon.lab.responses import Candidate, ResultView
+from enose_daemon.lab.responses import Candidate, NextStep, ResultView
 from enose_daemon.store import Store
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Model, Result, Run
 
@@ -143,6 +143,7 @@ def _view(result: Result, model: Model, run: Run | None) -> ResultView:
         sample_id=result.sample_id,
         lot=result.lot,
         expected=result.expected,
+        next_step=NextStep(action=result.next_action, label=result.next_label) if result.next_action else None,
         stated_amount=result.stated_amount,
         verdict=result.verdict,
         distance=result.distance,

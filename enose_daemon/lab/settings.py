@@ -70,6 +70,7 @@ class Settings(Section):
     allowed_hosts: tuple[str, ...] = ()
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     method: str = DEFAULT_METHOD
+    learn_from_samples: bool = True
     questions: int = Field(default=12, ge=0, le=1000)
     cycle: CycleSettings = CycleSettings()
     dividers: DividerSettings | None = None

@@ -10,7 +10,7 @@ from enose_daemon.lab.errors import listed
 from enose_daemon.lab.models import catalogue, inputs
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Registry
-from enose_daemon.lab.responses import AssayView, CycleView, DriftView, Health, Status
+from enose_daemon.lab.responses import AssayView, CycleView, DriftView, Health, NextStep, Status, VerificationView
 from enose_daemon.lab.settings import Settings
 from enose_daemon.store import Store
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Assay
@@ -50,6 +50,7 @@ def status_of(settings: Settings, registry: Registry, engine: RunEngine, assay: 
         model=catalogue.view(registry, snapshot.model) if snapshot else None,
         classes=snapshot.classes if snapshot else [],
         drift=_drift(snapshot) if snapshot else None,
+        verification=_verification(snapshot) if snapshot else None,
         questions=len(questions.waiting(store, snapshot.model, settings.questions)[0]) if snapshot else 0,
         collection=series.view if series else None,
         dropped_lines=instrument.dropped_lines,
@@ -88,17 +89,35 @@ def assay_views(settings: Settings, registry: Registry, found: Sequence[Assay]) 
 
 
 def model_notice(snapshot: Snapshot) -> str | None:
+    drift, verification = _drift(snapshot), _verification(snapshot)
     if snapshot.doubt:
         return f"{snapshot.doubt} Until that is done, answers are uncertain."
-    if snapshot.calibration_due:
-        return f"Calibration is due. Moved most: {listed(_drift(snapshot).sensors, 5) or 'all sensors'}."
+    if verification and verification.outcome != "accepted":
+        return verification.reason
+    if drift.calibration_due:
+        return f"Calibration is due. Moved most: {listed(drift.sensors, 5) or 'all sensors'}."
+    if drift.products:
+        return f"Samples of {listed(drift.products)} have moved and the reference has not: the product has changed."
     return None
 
 
 def _drift(snapshot: Snapshot) -> DriftView:
     drift, names = snapshot.drift, snapshot.model.array.names
-    sensors = [names[index] for index in drift.sensors]
-    return DriftView(score=drift.score, calibration_due=snapshot.calibration_due, sensors=sensors)
+    return DriftView(
+        score=drift.score,
+        calibration_due=snapshot.calibration_due,
+        sensors=[names[index] for index in drift.sensors],
+        cause=drift.cause,
+        products=list(drift.products),
+    )
+
+
+def _verification(snapshot: Snapshot) -> VerificationView | None:
+    if snapshot.model.assay_kind != "identity":
+        return None
+    outcome, reason, step = snapshot.classifier.verification()
+    next_step = NextStep(action=step.action, label=step.label) if step else None
+    return VerificationView(outcome=outcome, reason=reason, next_step=next_step)
 
 
 def _notices(status: Status, snapshot: Snapshot | None, array: Array | None) -> list[str]:

@@ -14,8 +14,9 @@ from firmware_protocol import Sensor, conditions, gas_sensors
 Purpose = Literal["sample", "training", "reference"]
 RunState = Literal["running", "done", "failed", "cancelled"]
 ModelKind = Literal["training", "calibration", "array", "import", "rebuild"]
-UpdateKind = Literal["fit", "calibrate", "observe", "confirm", "correct", "forget"]
+UpdateKind = Literal["fit", "calibrate", "observe", "watch", "reference", "confirm", "correct", "forget"]
 ResultStatus = Literal["ok", "uncertain", "unknown"]
+NextAction = Literal["calibrate", "measure-again", "confirm", "train"]
 Verdict = Literal["pass", "fail"]
 AssayKind = Literal["identity", "conformity", "quantity"]
 EditedField = Literal["label", "excluded", "amount", "group", "note", "sample_id", "lot", "expected", "question"]
@@ -217,9 +218,10 @@ class Model(Table):
 class ModelUpdate(Table):
     """A run that a model learned from, with the label, amount and exclusion that the run had then.
 
-    Revision 0 made the model; each later one is a run observed or confirmed. An excluded run changes nothing, but
-    keeps its place in case it is restored. A rebuild has an update of kind `correct` for each run that it relabelled
-    or restored, and `forget` for each that it took out.
+    Revision 0 made the model. Each later one is a sample to `observe` or `confirm`, or a run that is only evidence of
+    drift: a `reference` run, or a sample to `watch`. An excluded run changes nothing, but keeps its place in case it
+    is restored. A rebuild has `correct` for each run that it relabelled or restored, and `forget` for each that it
+    took out.
     """
 
     __tablename__ = "lessons"
@@ -264,6 +266,9 @@ class Calibration(Table):
     label: Mapped[str]
     run_ids: Mapped[list[int]] = mapped_column(JSON)
     objection: Mapped[str | None]
+    # If it was not yet verified: why, and the class of which one confirmed run would settle it.
+    doubt: Mapped[str | None]
+    settled_by: Mapped[str | None]
     moved: Mapped[Floats] = mapped_column(Vector)
     recognised_before: Mapped[int]
     recognised_after: Mapped[int | None]
@@ -307,6 +312,8 @@ class Result(Table):
     confidence: Mapped[float | None]
     status: Mapped[ResultStatus] = mapped_column(String)
     reason: Mapped[str]
+    next_action: Mapped[NextAction | None] = mapped_column(String)
+    next_label: Mapped[str | None]
     candidates: Mapped[list[tuple[str, float]]] = mapped_column(JSON)
     calibration_due: Mapped[bool]
     rescored: Mapped[bool] = mapped_column(default=False)

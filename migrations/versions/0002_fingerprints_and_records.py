@@ -38,6 +38,8 @@ COLUMNS: list[tuple[str, str, Any, str | None]] = [
     ("predictions", "rescored", sa.Boolean, "0"),
     ("predictions", "operator", sa.String, "''"),
     *(("predictions", name, sa.String, None) for name in ("sample_id", "lot", "expected", "verdict")),
+    *(("predictions", name, sa.String, None) for name in ("next_action", "next_label")),
+    *(("calibrations", name, sa.String, None) for name in ("doubt", "settled_by")),
     *(
         ("predictions", name, sa.Double, None)
         for name in ("stated_amount", "distance", "limit", "amount", "low", "high")

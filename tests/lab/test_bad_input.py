@@ -34,7 +34,7 @@ def test_bad_requests_name_their_cause_and_change_nothing(trained):
         (422, "invalid-request", "POST", "/train", {"method": "magic"}, "odcm"),
         (422, "unknown-label", "POST", "/runs", {"purpose": "reference", "label": "cola"}, "beer"),
         (422, "unknown-label", "POST", "/calibrate", {"collect": 1, "label": "cola"}, "beer"),
-        (422, "unknown-label", "POST", f"/questions/{sample}", {"label": "cola"}, "beer"),
+        (422, "unknown-label", "POST", f"/questions/{sample}", {"label": "Beer"}, "beer"),
         (422, "label-needed", "POST", "/runs", {"purpose": "training"}, "label"),
         (422, "label-needed", "PATCH", "/runs/1", {"label": None}, "exclude"),
         (422, "invalid-request", "POST", "/runs", {"purpose": "taste"}, "purpose"),

@@ -38,9 +38,13 @@ def test_a_calibration_follows_ageing_and_records_who_which_runs_and_what_moved(
     assert [len(plot[part]) for part in ("training", "before", "after")] == [63, 4, 4]
 
 
-@pytest.mark.parametrize("vial", ["liquor", EMPTY])
-def test_the_wrong_bottle_is_refused_and_the_operator_can_insist_and_go_back(trained, vial):
-    run_ids = references(trained, vial)
+def test_empty_vials_cannot_calibrate_even_by_force(trained):
+    references(trained, EMPTY)
+    assert "no response" in refused(trained, 409, "no-reference-runs", "POST", "/calibrate", json={"force": True})
+
+
+def test_the_wrong_bottle_is_refused_and_the_operator_can_insist_and_go_back(trained):
+    run_ids = references(trained, "liquor")
     with pytest.raises(Refused, match="force") as refusal:
         trained.client.calibrate()
     assert (refusal.value.status, trained.get("/status")["model"]["model_id"]) == (409, 1)

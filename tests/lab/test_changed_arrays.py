@@ -69,7 +69,7 @@ def test_a_board_of_another_make_shares_no_channel_and_is_followed_with_referenc
     given = answers(trained)
     assert right(given) >= 0.3
     # Nothing but the reference has been vouched for on these sensors.
-    assert {(answer["label"], smell) for answer, smell in given if answer["status"] == "ok"} <= {(TEA, TEA)}
+    assert {(answer["label"], smell) for answer, smell in given if answer["status"] == "ok"} == {(TEA, TEA)}
 
 
 def test_the_operator_can_vouch_for_a_board_of_another_make(trained):

@@ -112,13 +112,13 @@ def test_the_order_of_excluding_and_labelling_does_not_matter(trained_once, tmp_
 
 
 def test_training_does_not_overwrite_a_model_that_was_made_meanwhile(trained, monkeypatch):
-    meanwhile(monkeypatch, validation, "report", lambda: calibrate(trained))
+    meanwhile(monkeypatch, validation, "of_fit", lambda: calibrate(trained))
     assert trained.http.post("/train").json()["code"] == "model-changed"
     assert trained.get("/status")["model"]["kind"] == "calibration"
 
 
 def test_a_run_that_is_excluded_during_a_training_is_taken_out_of_it(trained, monkeypatch):
-    meanwhile(monkeypatch, validation, "report", lambda: trained.client.correct(1, excluded=True))
+    meanwhile(monkeypatch, validation, "of_fit", lambda: trained.client.correct(1, excluded=True))
     trained.client.train()
     rebuilt = state(trained)
     trained.client.train()

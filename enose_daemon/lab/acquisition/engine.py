@@ -211,7 +211,14 @@ class RunEngine:
     def _finish_test(self, active: ActiveRun, recording: Recording) -> None:
         planned_exposure = active.adaptive.planned_exposure if active.adaptive else None
         try:
-            processing.process(self._registry, self._events, active.run.id, recording, planned_exposure)
+            processing.process(
+                self._registry,
+                self._events,
+                active.run.id,
+                recording,
+                planned_exposure,
+                self._settings.learn_from_samples,
+            )
         except CannotWrite:
             raise
         except Exception:

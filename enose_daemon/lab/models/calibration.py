@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import Literal
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from enose_daemon.drift import DriftError
 from enose_daemon.lab import assays, paging, runs
-from enose_daemon.lab.errors import Conflict, Invalid, LabError, NotFound, listed
+from enose_daemon.lab.errors import Conflict, Invalid, LabError, NotFound, listed, naming
 from enose_daemon.lab.models import estimators, history, inputs
 from enose_daemon.lab.models.inputs import Example
 from enose_daemon.lab.models.registry import Registry, retrying
 from enose_daemon.lab.requests import MAX_REFERENCES, Calibrating
-from enose_daemon.lab.responses import CalibrationPage, CalibrationView, Movement, SharedCalibration
+from enose_daemon.lab.responses import CalibrationPage, CalibrationView, Movement, NextStep, SharedCalibration
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Calibration, Model, Run, now
 
@@ -25,11 +26,9 @@ class Refused(Conflict):
     """The guard objected. The attempt is on record, and the model in force stays."""
 
     def __init__(self, attempt: Calibration) -> None:
-        super().__init__(
-            "calibration-refused",
-            f"Calibration refused: {attempt.objection} The model in force is unchanged. "
-            'Measure the reference again, or insist with {"force": true} (--force).',
-        )
+        plain = f"Calibration refused: {attempt.objection} The model in force is unchanged."
+        advice = 'Measure the reference again, or insist with {"force": true} (--force).'
+        super().__init__("calibration-refused", f"{plain} {advice}", plain)
         self.calibration_id = attempt.id
 
 
@@ -38,7 +37,9 @@ def calibrate(registry: Registry, request: Calibrating) -> CalibrationView:
     done = _calibrate_one(registry, request)
     if request.shared:
         for assay in sharing(registry, request.assay, done.label):
-            asked = request.model_copy(update={"assay": assay, "runs": done.run_ids, "force": False})
+            asked = request.model_copy(
+                update={"assay": assay, "runs": done.run_ids, "force": False, "make_reference": False}
+            )
             done.shared.append(_calibrate_sharer(registry, asked))
     return done
 
@@ -58,7 +59,8 @@ def _calibrate_sharer(registry: Registry, request: Calibrating) -> SharedCalibra
         done = _calibrate_one(registry, request)
     except (LabError, DriftError) as error:
         record = error.calibration_id if isinstance(error, Refused) else None
-        return SharedCalibration(assay=request.assay, calibration_id=record, model_id=None, message=str(error))
+        message = error.plain if isinstance(error, LabError) else str(error)
+        return SharedCalibration(assay=request.assay, calibration_id=record, model_id=None, message=message)
     message = f"Model {done.model_id} is in force."
     return SharedCalibration(assay=request.assay, calibration_id=done.id, model_id=done.model_id, message=message)
 
@@ -68,20 +70,24 @@ def _calibrate_one(registry: Registry, request: Calibrating) -> CalibrationView:
     store, snapshot = registry.store, registry.trained(request.assay)
     model = snapshot.model
     with store.read() as session:
-        offered = named_references(session, request.runs) if request.runs else _waiting(session, model)
+        offered = named_references(session, request.runs) if request.runs else waiting(session, model)
     references = _usable(offered, model)
     label, newest = str(references[-1].label), references[-1]
     snapshot.check_label(request.label or label)
     if request.label not in (None, label):
-        raise Conflict("mixed-references", f"The reference runs are of {label}. Relabel them, or leave out `label`.")
+        plain = f"The reference runs are of {label}, not {request.label}."
+        raise Conflict("mixed-references", f"{plain} Relabel them, or leave out `label`.", plain)
 
     x, examples = inputs.to_learn(store, model, references), [Example.of(run) for run in references]
     verdict = estimators.check_calibration(snapshot.estimator, x, examples, inputs.baselines(store, model, references))
+    reason = naming(verdict.reason, verdict.sensors, model.array.names)
     attempt = Calibration(
         previous_model_id=model.id,
         label=label,
         run_ids=[run.id for run in references],
-        objection=None if verdict.passed else verdict.reason,
+        objection=None if verdict.passed else reason,
+        doubt=reason if verdict.outcome == "unverified" else None,
+        settled_by=verdict.next_step.label if verdict.passed and verdict.next_step else None,
         moved=verdict.moved,
         recognised_before=estimators.recognised(snapshot.estimator, x, examples),
         operator=request.operator,
@@ -97,7 +103,7 @@ def _calibrate_one(registry: Registry, request: Calibrating) -> CalibrationView:
     attempt.recognised_after = estimators.recognised(estimator, x, examples)
     calibrated = snapshot.child(
         "calibration",
-        reference=model.reference or label,
+        reference=label if request.make_reference else model.reference or label,
         calibrated_at=newest.measured_at or now(),
         operator=request.operator,
     )
@@ -148,7 +154,7 @@ def named_references(session: Session, run_ids: Sequence[int]) -> list[Run]:
     return sorted(named, key=lambda run: run.position)
 
 
-def _waiting(session: Session, model: Model) -> list[Run]:
+def waiting(session: Session, model: Model) -> list[Run]:
     """The reference runs since the last attempt. With none, its own if it was refused or came before this training."""
     attempts = select(Calibration).join(Model, Model.id == Calibration.previous_model_id)
     last = session.scalar(attempts.where(Model.assay == model.assay).order_by(Calibration.id.desc()).limit(1))
@@ -170,18 +176,28 @@ def _usable(offered: list[Run], model: Model) -> list[Run]:
     usable = [run for run in offered if reasons[run.id] is None]
     if not usable:
         unusable = listed((f"run {run_id}: {reason}" for run_id, reason in reasons.items()), 4)
-        raise Conflict(
-            "no-reference-runs",
-            f"There is no usable reference run since the last calibration{f' ({unusable})' if offered else ''}. "
-            + (MEASURE_STANDARDS if model.assay_kind == "quantity" else MEASURE_REFERENCES),
-        )
+        plain = f"There is no usable reference run since the last calibration{f' ({unusable})' if offered else ''}."
+        if model.assay_kind == "quantity":
+            raise Conflict("no-reference-runs", f"{plain} {MEASURE_STANDARDS}")
+        raise Conflict("no-reference-runs", f"{plain} {MEASURE_REFERENCES}", f"{plain} Measure some.")
     if model.assay_kind == "identity" and len(labels := {str(run.label) for run in usable}) > 1:
+        plain = (
+            f"Reference runs {listed(run.id for run in usable)} are of different classes ({listed(sorted(labels))})."
+        )
         raise Conflict(
             "mixed-references",
-            f"Reference runs {listed(run.id for run in usable)} are of different classes ({listed(sorted(labels))}). "
-            "Relabel or exclude some, or name those to use in `runs`.",
+            f"{plain} Relabel or exclude some, or name those to use in `runs`.",
+            f"{plain} Relabel or exclude some.",
         )
     return usable
+
+
+def _outcome(attempt: Calibration) -> Literal["accepted", "unverified", "forced", "refused"]:
+    if attempt.model_id is None:
+        return "refused"
+    if attempt.objection:
+        return "forced"
+    return "unverified" if attempt.doubt else "accepted"
 
 
 def _view(attempt: Calibration, previous: Model) -> CalibrationView:
@@ -189,8 +205,10 @@ def _view(attempt: Calibration, previous: Model) -> CalibrationView:
     return CalibrationView(
         id=attempt.id,
         assay=previous.assay,
-        outcome="refused" if attempt.model_id is None else "forced" if attempt.objection else "accepted",
+        outcome=_outcome(attempt),
         objection=attempt.objection,
+        doubt=attempt.doubt,
+        next_step=NextStep(action="confirm", label=attempt.settled_by) if attempt.settled_by else None,
         model_id=attempt.model_id,
         previous_model_id=attempt.previous_model_id,
         label=attempt.label,

@@ -45,7 +45,8 @@ def detail(registry: Registry, model_id: int, with_runs: bool = True) -> ModelDe
     query = select(ModelUpdate.revision, ModelUpdate.run_id).where(ModelUpdate.model_id == model_id)
     with registry.store.read() as session:
         updates = session.execute(query.order_by(ModelUpdate.revision, ModelUpdate.id)).all() if with_runs else []
-        report = history.root(session, model_id).report
+        trainings = [model for model, _ in history.ancestry(session, model_id) if model.kind == "training"]
+        report = trainings[-1].report if trainings else None
     return ModelDetail(
         **dict(view(registry, snapshot.model)),
         classes=snapshot.classes,

@@ -31,8 +31,12 @@ def untrained(model: Model, array: Array) -> Estimator:
     return DriftClassifier(method=model.method, **columns(model, array))
 
 
+def classes(estimator: Estimator) -> list[str]:
+    return [str(label) for label in estimator.classes_] if isinstance(estimator, DriftClassifier) else []
+
+
 def update(estimator: Estimator, kind: str, x: Matrix, examples: Sequence[Example]) -> None:
-    """Fit or calibrate. A classifier can also observe and confirm."""
+    """Fit or calibrate. A classifier takes every kind of update."""
     groups = [each.run.group for each in examples]
     if isinstance(estimator, DriftClassifier):
         _update_classifier(estimator, kind, x, [each.label for each in examples])
@@ -74,16 +78,25 @@ def _amounts(examples: Sequence[Example]) -> Floats:
 def _update_classifier(classifier: DriftClassifier, kind: str, x: Matrix, labels: list[str | None]) -> None:
     if kind == "fit":
         classifier.fit(x, labels)
-        return
-    if kind == "observe":
-        classifier.observe(x)
-        return
-    # A correction may have taken a label away, or given some of a calibration's runs another.
+    elif kind in ("observe", "watch"):
+        classifier.set_params(learn_from_samples=kind == "observe").observe(x)
+    elif kind == "confirm":
+        # A correction may have taken a label away.
+        if labelled := [index for index, label in enumerate(labels) if label is not None]:
+            classifier.confirm(x[labelled], [labels[index] for index in labelled])
+    else:
+        _update_from_references(classifier, kind, x, labels)
+
+
+def _update_from_references(classifier: DriftClassifier, kind: str, x: Matrix, labels: list[str | None]) -> None:
+    """A correction may have given some of the runs another label, or taken their class out of the model."""
     known = set(classifier.classes_)
     counts = Counter(label for label in labels if label in known)
     for rank, (label, count) in enumerate(counts.most_common()):
         rows = x[np.array(labels, dtype=object) == label]
-        if kind == "calibrate" and rank == 0:
+        if kind == "reference":
+            classifier.observe_reference(rows, label)
+        elif rank == 0:
             classifier.calibrate(rows, label)
         else:
             classifier.confirm(rows, [label] * count)

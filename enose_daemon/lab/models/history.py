@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from sqlalchemy import CTE, func, literal, select
+from sqlalchemy import CTE, Select, func, literal, select
 from sqlalchemy.orm import Session
 
 from enose_daemon.analysis import learning
@@ -45,7 +45,7 @@ class Snapshot:
 
     @cached_property
     def classes(self) -> list[str]:
-        return [str(label) for label in self.classifier.classes_] if self.model.assay_kind == "identity" else []
+        return estimators.classes(self.estimator)
 
     @cached_property
     def drift(self) -> Drift:
@@ -71,7 +71,7 @@ class Snapshot:
             raise Invalid(
                 "unknown-label",
                 f"The model has no class {label!r}. It knows {listed(self.classes)}. "
-                "To add one, measure training runs.",
+                "To add one, label a sample of it, or measure training runs.",
             )
 
     def child(self, kind: ModelKind, **columns: Any) -> Model:
@@ -106,6 +106,13 @@ def ancestry(session: Session, model_id: int, revision: int = LATEST) -> list[tu
     line = lineage(model_id, revision)
     query = select(Model, line.c.revision).join(line, Model.id == line.c.id).order_by(Model.id)
     return [(model, last) for model, last in session.execute(query)]
+
+
+def held(model_id: int, *kinds: str) -> Select[int]:
+    """The ids of the runs that this model has learned from by updates of these kinds."""
+    line = lineage(model_id)
+    query = select(ModelUpdate.run_id).join(line, ModelUpdate.model_id == line.c.id)
+    return query.where(ModelUpdate.revision <= line.c.revision, ModelUpdate.kind.in_(kinds))
 
 
 def root(session: Session, model_id: int) -> Model:
@@ -160,7 +167,7 @@ def apply(store: Store, model: Model, estimator: Estimator, step: Step) -> None:
 
 
 def after(store: Store, snapshot: Snapshot, kind: str, run: Run) -> Estimator:
-    """A copy of the snapshot's estimator that has observed or confirmed this run, unless the run is excluded."""
+    """A copy of the snapshot's estimator after that update with this run, unless the run is excluded."""
     estimator = deepcopy(snapshot.estimator)
     if not run.excluded:
         apply(store, snapshot.model, estimator, Step(kind, [Example.of(run)]))

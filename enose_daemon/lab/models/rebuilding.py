@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from enose_daemon.drift import ALGORITHM_VERSION, DriftError
-from enose_daemon.lab.models import history, inputs, validity
+from enose_daemon.lab.models import estimators, history, inputs, validity
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Commit, Registry, Stale, retrying
 from enose_daemon.store import CannotWrite
@@ -48,7 +48,7 @@ def _rebuild(registry: Registry, snapshot: Snapshot, correction: int | None) -> 
         with registry.commit() as commit:
             latest = _unchanged(commit, snapshot, correction)
             if latest.revision == model.parent_revision:
-                _set_period(commit.session, model, Snapshot(model, 0, estimator).classes)
+                _set_period(commit.session, model, estimators.classes(estimator))
                 corrected = validity.corrected_runs(commit.session, snapshot.model.id)
                 commit.install(model, estimator, [(_kind(run), run) for run in corrected])
                 break

@@ -87,7 +87,7 @@ class Commit:
         return self._put(replace(snapshot, model=model))
 
     def learn(self, snapshot: Snapshot, estimator: Estimator, kind: UpdateKind, run: Run) -> None:
-        """Record the next revision: `estimator` is the snapshot's after it has observed or confirmed this run."""
+        """Record the next revision: `estimator` is the snapshot's after that update with this run."""
         self.require(snapshot)
         if self.session.scalar(select(Run.version).where(Run.id == run.id)) != run.version:
             raise Stale
@@ -198,7 +198,7 @@ def _update_row(model_id: int, revision: int, kind: UpdateKind, run: Run) -> dic
         "revision": revision,
         "kind": kind,
         "run_id": run.id,
-        "label": None if kind == "observe" else run.label,
+        "label": None if kind in ("observe", "watch") else run.label,
         "amount": run.amount,
         "excluded": run.excluded,
     }

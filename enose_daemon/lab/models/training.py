@@ -1,6 +1,7 @@
 """Training an assay's model on its training runs."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -10,25 +11,36 @@ from enose_daemon.drift import ALGORITHM_VERSION
 from enose_daemon.features import usual_test_s
 from enose_daemon.lab import assays
 from enose_daemon.lab.errors import Conflict, Invalid, listed
-from enose_daemon.lab.models import catalogue, estimators, inputs, training_runs, validation
+from enose_daemon.lab.models import catalogue, estimators, inputs, sensor_states, training_runs, validation
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.inputs import Example
-from enose_daemon.lab.models.registry import Registry
+from enose_daemon.lab.models.registry import Registry, retrying
+from enose_daemon.lab.models.sensor_states import TrainingStep
 from enose_daemon.lab.requests import Training
 from enose_daemon.lab.responses import ModelDetail, Skipped
+from enose_daemon.store import Store
 from enose_daemon.store.tables import Activation, Array, Assay, Model, Run, now
+
+TOO_OLD = "it was measured before the last calibration, and shows the sensors as they no longer are"
 
 
 def train(registry: Registry, request: Training, method: str, connected: Array | None = None) -> ModelDetail:
     """`method` is the configuration's. `connected` is the array of the board, if one is connected."""
+    with registry.store.read() as session:
+        last_activation = session.scalar(select(func.max(Activation.id))) or 0
+    return catalogue.detail(registry, _train(registry, request, method, connected, last_activation))
+
+
+@retrying
+def _train(registry: Registry, request: Training, method: str, connected: Array | None, last_activation: int) -> int:
     store = registry.store
     with store.read() as session:
         assay = assays.find_active(session, request.assay)
-        last_activation = session.scalar(select(func.max(Activation.id))) or 0
         array = session.get(Array, request.array_id or training_runs.default_array(session, assay.name, connected) or 0)
         if array is None:
             raise _too_few(assay, [], [])
-        in_force, offered = registry.snapshot(assay.name), training_runs.candidates(session, assay.name)
+        in_force = registry.snapshot(assay.name)
+        offered = training_runs.candidates(session, assay.name, in_force.model if in_force else None)
         model = Model(
             assay=assay.name,
             assay_kind=assay.kind,
@@ -42,30 +54,86 @@ def train(registry: Registry, request: Training, method: str, connected: Array |
             operator=request.operator,
         )
         calibrations = training_runs.calibration_positions(session, model)
-
     runs, skipped = training_runs.choose(offered, model, calibrations)
-    if request.array_id is None and in_force:
-        _check_no_class_lost(in_force, offered, runs, array)
-    if len({run.label for run in runs}) < 2 if assay.kind == "identity" else len(runs) < MIN_RUNS:
+    if not runs:
         raise _too_few(assay, runs, skipped)
-    exposures = [run.exposure for run in runs if run.exposure is not None]
-    model.exposure = usual_test_s(exposures) if exposures else None
-    model.fingerprint_version = inputs.fingerprint_version(runs)
-    model.reference = _reference(assay, request, in_force, runs)
-    model.newest_run, model.position = runs[-1].id, runs[-1].position
-    # If a class was last measured before a calibration, the sensors had moved since, and still have.
-    if min({run.label: run.position for run in runs}.values()) >= max(calibrations, default=0):
-        model.calibrated_at = runs[-1].measured_at or now()
+    model.fingerprint_version, model.exposure = inputs.fingerprint_version(runs), _exposure(runs)
 
-    x, estimator = inputs.to_learn(store, model, runs), estimators.untrained(model, array)
-    estimators.update(estimator, "fit", x, [Example.of(run) for run in runs])
-    report = validation.report(model, array, estimator, x, runs)
+    # Runs from different states of the sensors are never pooled: later ones are added to what the model knows.
+    is_identity = assay.kind == "identity"
+    states = sensor_states.divide(store, model, array, runs, calibrations) if is_identity else [runs]
+    lost = _lost_classes(in_force, offered, runs) if request.array_id is None else []
+    parent = None
+    if is_identity and not lost and sensor_states.suffices(states):
+        skipped += _unused(states[:-1], "newer runs of every class replace it")
+        steps = [_fit(store, model, array, states[-1])]
+    elif in_force and not request.from_scratch and (new := sensor_states.new_to(store, in_force, model, states)):
+        skipped += _unused([new.too_old], TOO_OLD)
+        parent, steps = in_force, _extend(store, in_force, new.states)
+    elif lost:
+        raise _classes_lost(lost, array)
+    elif not (len({run.label for run in runs}) > 1 if is_identity else len(runs) >= MIN_RUNS):
+        raise _too_few(assay, runs, skipped)
+    else:
+        steps = _fit_and_extend(store, model, array, states)
+
+    labels = estimators.classes(steps[-1].estimator) or sorted({run.label for run in runs if run.label})
+    reference, report = _reference(assay, request, in_force, labels), steps[-1].report()
     report.skipped = skipped + report.skipped
-    model.report = report.model_dump()
     with registry.commit() as commit:
         _check_no_other_model(commit.session, assay.name, last_activation)
-        commit.install(model, estimator, [("fit", run) for run in runs])
-    return catalogue.detail(registry, model.id)
+        if parent:
+            commit.require(parent)
+        for step in steps:
+            made = parent.child("training", blanks=model.blanks, operator=model.operator) if parent else model
+            if period := [run for kind, run in step.updates if kind in ("fit", "calibrate")]:
+                _begin_period(made, period, calibrations)
+            if step is steps[-1]:
+                made.reference, made.report = reference, report.model_dump()
+            parent = commit.install(made, step.estimator, step.updates)
+    return made.id
+
+
+def _extend(store: Store, in_force: Snapshot, states: Sequence[Sequence[Run]]) -> list[TrainingStep]:
+    steps: list[TrainingStep] = []
+    for runs in states:
+        steps.append(
+            sensor_states.add(store, in_force.model, steps[-1].estimator if steps else in_force.estimator, runs)
+        )
+    return steps
+
+
+def _fit_and_extend(store: Store, model: Model, array: Array, states: Sequence[Sequence[Run]]) -> list[TrainingStep]:
+    steps = [_fit(store, model, array, states[0])]
+    for earlier, runs in pairwise(states):
+        missed = sensor_states.references_between(store, model, earlier[-1], runs[0])
+        steps.append(sensor_states.add(store, model, steps[-1].estimator, runs, missed))
+    return steps
+
+
+def _fit(store: Store, model: Model, array: Array, runs: Sequence[Run]) -> TrainingStep:
+    x, estimator = inputs.to_learn(store, model, runs), estimators.untrained(model, array)
+    estimators.update(estimator, "fit", x, [Example.of(run) for run in runs])
+    return TrainingStep(
+        estimator, [("fit", run) for run in runs], lambda: validation.of_fit(model, array, estimator, x, runs)
+    )
+
+
+def _begin_period(model: Model, runs: Sequence[Run], calibrations: Sequence[float]) -> None:
+    """If a calibration came after these runs, the sensors had moved since, and still have."""
+    newest = runs[-1]
+    model.newest_run, model.position = newest.id, newest.position
+    model.calibrated_at = None if newest.position < max(calibrations, default=0) else newest.measured_at or now()
+
+
+def _exposure(runs: Sequence[Run]) -> float | None:
+    exposures = [run.planned_exposure for run in runs if run.planned_exposure is not None]
+    return usual_test_s(exposures) if exposures else None
+
+
+def _unused(states: Sequence[Sequence[Run]], reason: str) -> list[Skipped]:
+    runs = [run for state in states for run in state]
+    return [training_runs.skipped(reason, runs)] if runs else []
 
 
 def _method(assay: Assay, request: Training, configured: str) -> str:
@@ -84,9 +152,8 @@ def _blanks(request: Training, in_force: Snapshot | None, offered: Sequence[Run]
     return sorted(set(request.blanks))
 
 
-def _reference(assay: Assay, request: Training, in_force: Snapshot | None, runs: Sequence[Run]) -> str | None:
+def _reference(assay: Assay, request: Training, in_force: Snapshot | None, labels: list[str]) -> str | None:
     """A class, for an identity assay. The other kinds are calibrated on their own product, whatever it is called."""
-    labels = sorted({run.label for run in runs if run.label is not None})
     kept = in_force.model.reference if in_force else assay.reference
     if assay.kind == "identity":
         if request.reference is not None and request.reference not in labels:
@@ -122,14 +189,20 @@ def _too_few(assay: Assay, runs: Sequence[Run], skipped: Sequence[Skipped]) -> C
     )
 
 
-def _check_no_class_lost(in_force: Snapshot, offered: Sequence[Run], runs: Sequence[Run], array: Array) -> None:
-    elsewhere = {str(run.label) for run in offered if run.array_id != array.id}
-    if lost := sorted(elsewhere.difference(run.label for run in runs).intersection(in_force.classes)):
-        raise Conflict(
-            "classes-lost",
-            f"This would forget {listed(lost)}: their training runs are from other sensors than array {array.id}. "
-            f"Measure them again, or keep the model and calibrate it. To insist, give array_id {array.id} (--array).",
-        )
+def _lost_classes(in_force: Snapshot | None, offered: Sequence[Run], runs: Sequence[Run]) -> list[str]:
+    """The classes in force whose training runs are all of other sensors than these runs."""
+    elsewhere = {str(run.label) for run in offered if run.array_id != runs[0].array_id}
+    return sorted(elsewhere.difference(run.label for run in runs).intersection(in_force.classes if in_force else []))
+
+
+def _classes_lost(lost: list[str], array: Array) -> Conflict:
+    cause = f"This would forget {listed(lost)}: their training runs are from other sensors"
+    advice = "Measure them again, or keep the model and calibrate it."
+    return Conflict(
+        "classes-lost",
+        f"{cause} than array {array.id}. {advice} To insist, give array_id {array.id} (--array).",
+        f"{cause}. {advice}",
+    )
 
 
 def _check_no_other_model(session: Session, assay: str, last_activation: int) -> None:

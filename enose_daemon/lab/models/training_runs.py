@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from enose_daemon.analysis import MIN_RUNS, learning
 from enose_daemon.lab import assays
-from enose_daemon.lab.models import inputs
+from enose_daemon.lab.models import history, inputs
 from enose_daemon.lab.models.inputs import Example
 from enose_daemon.lab.responses import ClassCount, Skipped, TrainingSet
 from enose_daemon.store import Store
@@ -34,9 +34,14 @@ def default_array(session: Session, assay: str, connected: Array | None) -> int 
     return (connected and session.scalar(newest.where(Run.array_id == connected.id))) or session.scalar(newest)
 
 
-def candidates(session: Session, assay: str) -> Sequence[Run]:
-    """In the order of measuring."""
-    return session.scalars(select(Run).where(_candidate(assay)).order_by(Run.position, Run.id)).all()
+def candidates(session: Session, assay: str, in_force: Model | None = None) -> list[Run]:
+    """In the order of measuring. A class that was added by labelling samples has those as its training runs."""
+    runs = list(session.scalars(select(Run).where(_candidate(assay))))
+    if in_force:
+        labels = {run.label for run in runs}
+        confirmed = select(Run).where(Run.id.in_(history.held(in_force.id, "confirm")), Run.purpose == "sample")
+        runs += [run for run in session.scalars(confirmed.where(~Run.excluded)) if run.label not in {None, *labels}]
+    return sorted(runs, key=lambda run: (run.position, run.id))
 
 
 def calibration_positions(session: Session, model: Model) -> list[float]:
@@ -52,8 +57,8 @@ def choose(offered: Sequence[Run], model: Model, calibrations: Sequence[float]) 
     def objection(run: Run) -> str | None:
         assert run.features is not None
         if run.array_id != model.array_id:
-            return f"it was measured on array {run.array_id}, not {model.array_id}"
-        if run.source is None and (run.exposure or 0) < SHORTEST * usual:
+            return "it was measured on other sensors"
+        if run.source is None and run.purpose == "training" and (run.exposure or 0) < SHORTEST * usual:
             return "its test phase was under half as long as the others'"
         return learning.unfit(run.features, run.flags, inputs.is_blank(model, Example.of(run)))
 

@@ -15,7 +15,7 @@ CORRECTED = "The model holds runs that were corrected since."
 OUTDATED = "The model was made by an earlier version of enose."
 # What a model takes from a run, of all that can be edited.
 TAUGHT_FIELDS = ("label", "amount", "excluded")
-LABELLED = ("fit", "calibrate", "confirm")
+LABELLED = ("fit", "calibrate", "confirm", "reference")
 REBUILT = ("correct", "forget")
 
 
