@@ -11,7 +11,7 @@ from enose_daemon.analysis import guard, standard
 from enose_daemon.analysis.base import NOTHING_MEASURED, Analysis
 from enose_daemon.analysis.results import ConformityResult, ConformityValidation
 from enose_daemon.analysis.runs import MIN_RUNS, Training
-from enose_daemon.analysis.scatter import control_limit, root_mean_square
+from enose_daemon.analysis.scatter import control_limit, independent_runs, root_mean_square
 from enose_daemon.drift import Verdict
 from enose_daemon.drift.method import Bools, DriftError, Floats, Ints, Saved
 from enose_daemon.drift.space import median
@@ -166,7 +166,9 @@ class Conformity(Analysis):
         return standard.trained(training, features.tobytes()).distances
 
     def _limit(self, features: Bools) -> float:
-        return control_limit(self._left_out(self._training, features), self._training.groups, self.false_alarm_rate)
+        first = standard.trained(self._training, features.tobytes())
+        runs = independent_runs(first.group_share, self._training.groups)
+        return control_limit(first.distances, runs, self.false_alarm_rate)
 
     def _validate(self, distances: Floats, limit: float, excluded: Ints) -> None:
         passed = float(np.sum(distances <= limit) / max(np.sum(~np.isnan(distances)), 1))

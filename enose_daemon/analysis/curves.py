@@ -12,6 +12,7 @@ from enose_daemon.analysis.scatter import (
     Scatter,
     column_variance,
     control_limit,
+    group_share,
     independent_runs,
     own_variance,
     prediction_factor,
@@ -145,7 +146,8 @@ def trained(training: Training, mask: bytes) -> Trained:
     error = _half_width((estimated - positions) / spread, training)
     gaps = GAP * np.sqrt(regress(positions, z, curve_kernel, SMALLEST_NOISE)[1])
     whole = replace(curves(z, positions), doubt=gaps, error=error, typical=typical)
-    limit = control_limit(misfit / typical, training.groups, MISFIT_ALARM_RATE)
+    runs = independent_runs(group_share(residuals, training.groups), training.groups)
+    limit = control_limit(misfit / typical, runs, MISFIT_ALARM_RATE)
     return Trained(scale, whole, Estimates(estimated, error * spread, misfit / typical), limit)
 
 
@@ -202,7 +204,7 @@ def _half_width(errors: Floats, training: Training) -> float:
     errors, groups = errors[dosed], training.groups[dosed]
     bound = WINSORISED * np.median(np.abs(errors))
     errors = errors.clip(-bound, bound)
-    factor = prediction_factor(BEYOND_INTERVAL, independent_runs(errors, groups))
+    factor = prediction_factor(BEYOND_INTERVAL, independent_runs(group_share(errors[:, None], groups), groups))
     return max(factor * float(root_mean_square(errors)), SMALLEST_ERROR)
 
 

@@ -15,8 +15,8 @@ POOLED_RUNS = 2
 # Bounds on a limit, as standard deviations of the logarithm of a good run's distance: for what is only inferred
 # from few runs, and for what left-out runs really showed.
 INFERRED_LOG_SD, SHOWN_LOG_SD = 0.5, 0.59
-# A few left-out distances can agree by chance, and one that is very small says nothing of the large ones.
-SMALLEST_LOG_SD, NEAR = 0.1, 1 / 3
+# A few left-out distances can agree by chance.
+SMALLEST_ROOT_SD = 0.1
 # A difference in pattern leaves out the directions in which the taught runs vary by more than this.
 PATTERN_SD = 0.3
 
@@ -86,13 +86,19 @@ def column_variance(residuals: Floats, columns: Ints) -> Floats:
     return np.maximum(variance, SMALLEST_SD**2)
 
 
-def independent_runs(values: Floats, groups: Ints) -> float:
-    """How many independent runs these are worth: the number of groups if a group's values are all alike."""
-    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    between = np.var(np.bincount(group, values) / sizes)
-    if between <= 0:
-        return len(values)
-    return float(np.clip(len(sizes) * np.var(values) / between, len(sizes), len(values)))
+def group_share(residuals: Floats, groups: Ints) -> float:
+    """The intraclass correlation: the mean product of two rows of one group, over the mean square."""
+    sizes, sums = np.bincount(groups), np.zeros((groups.max() + 1, residuals.shape[1]))
+    np.add.at(sums, groups, residuals)
+    pairs, squares = np.sum(sizes * (sizes - 1)), np.sum(residuals**2)
+    if not pairs or not squares:
+        return 0.0
+    return float(np.clip((np.sum(sums**2) - squares) / pairs / (squares / len(groups)), 0, 1))
+
+
+def independent_runs(share: float, groups: Ints) -> float:
+    """How many independent runs these are worth, at this intraclass correlation (Kish's design effect)."""
+    return len(groups) / (1 + (len(groups) / len(np.unique(groups)) - 1) * share)
 
 
 def prediction_factor(share_beyond: float, runs: float) -> float:
@@ -101,17 +107,18 @@ def prediction_factor(share_beyond: float, runs: float) -> float:
     return float(stdtrit(max(runs - 1, 1), 1 - share_beyond) * np.sqrt(1 + 1 / runs))
 
 
-def control_limit(distances: Floats, groups: Ints, false_alarm_rate: float) -> float:
+def control_limit(distances: Floats, runs: float, false_alarm_rate: float) -> float:
     """The distance that a new run exceeds at the given rate, from left-out distances whose median is 1.
 
-    It is the larger of a lognormal prediction limit and the conformal quantile, so that neither few runs nor a long
+    `runs` is the number of independent runs that they are worth.
+
+    The limit is the larger of a prediction limit and the conformal quantile, so that neither few runs nor a long
     tail make it too tight. It is bounded, because a few wild runs must not let everything pass.
     """
-    logs = np.log(np.maximum(distances, NEAR))
-    lognormal = prediction_factor(false_alarm_rate, independent_runs(logs, groups)) * max(
-        logs.std(ddof=1), SMALLEST_LOG_SD
-    )
-    rank = min(int(np.ceil((len(logs) + 1) * (1 - false_alarm_rate))), len(logs))
-    conformal = np.sort(logs)[rank - 1]
-    normal = ndtri(1 - false_alarm_rate)
-    return float(np.exp(max(min(lognormal, normal * INFERRED_LOG_SD), min(conformal, normal * SHOWN_LOG_SD))))
+    # The cube root of a squared distance is nearly normal (Wilson and Hilferty).
+    roots = distances ** (2 / 3)
+    spread = prediction_factor(false_alarm_rate, runs) * max(roots.std(ddof=1), SMALLEST_ROOT_SD)
+    predicted = (max(roots.mean(), 1) + spread) ** 1.5
+    rank = min(int(np.ceil((len(distances) + 1) * (1 - false_alarm_rate))), len(distances))
+    shown, normal = np.sort(distances)[rank - 1], ndtri(1 - false_alarm_rate)
+    return float(max(min(predicted, np.exp(normal * INFERRED_LOG_SD)), min(shown, np.exp(normal * SHOWN_LOG_SD))))

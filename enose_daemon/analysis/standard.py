@@ -6,7 +6,14 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from enose_daemon.analysis.runs import Runs, Training
-from enose_daemon.analysis.scatter import POOLED_RUNS, Scatter, column_variance, own_variance, root_mean_square
+from enose_daemon.analysis.scatter import (
+    POOLED_RUNS,
+    Scatter,
+    column_variance,
+    group_share,
+    own_variance,
+    root_mean_square,
+)
 from enose_daemon.drift.method import Bools, Floats, Ints
 
 # The share of each feature's own variance that is added to the runs' covariance, which is singular without it.
@@ -93,7 +100,7 @@ def trained(training: Training, mask: bytes) -> Trained:
     distances /= np.sqrt(np.mean(~np.isnan(training.z[:, features]), axis=1).clip(0.25))
     typical = max(float(np.median(distances)), SMALLEST_TYPICAL)
     whole = replace(Standard.of(sensors, z, pooled, POOLED_RUNS), typical=typical)
-    return Trained(whole, distances / typical, _group_share(deviations, training.groups))
+    return Trained(whole, distances / typical, group_share(deviations, training.groups))
 
 
 @lru_cache(maxsize=16)
@@ -106,11 +113,13 @@ def calibrated(training: Training, calibration: Runs, mask: bytes) -> Standard:
     error = first.group_share + (1 - first.group_share) / len(z)
     believed = 1 - error / max(float(before.distances(z.mean(axis=0))) ** 2, error)
     centre = before.centre + believed * (z.mean(axis=0) - before.centre)
-    growth = np.sqrt((1 + believed * error) / (1 + 1 / len(training)))
+    growth = np.sqrt(1 + believed * error)
     if len(z) > 2:
+        # Left-out runs show the error of the centre, but for the part that they share.
+        growth = np.sqrt(1 + believed * first.group_share)
         grown = (np.median(_left_out(before, z)) / before.typical) ** GROWTH_WEIGHT
         growth = max(growth, min(grown, LARGEST_GROWTH))
-    return replace(_moved(before, z), centre=centre, typical=before.typical * max(float(growth), 1))
+    return replace(_moved(before, z), centre=centre, typical=before.typical * float(growth))
 
 
 def _left_out(before: Standard, z: Floats) -> Floats:
@@ -124,16 +133,6 @@ def _left_out(before: Standard, z: Floats) -> Floats:
 def present(training: Training, calibration: Runs | None, features: Bools) -> Standard:
     mask = features.tobytes()
     return calibrated(training, calibration, mask) if calibration else trained(training, mask).standard
-
-
-def _group_share(deviations: Floats, groups: Ints) -> float:
-    """The intraclass correlation: the mean product of two runs of one group, over the mean square."""
-    sizes, sums = np.bincount(groups), np.zeros((groups.max() + 1, deviations.shape[1]))
-    np.add.at(sums, groups, deviations)
-    pairs, squares = np.sum(sizes * (sizes - 1)), np.sum(deviations**2)
-    if not pairs or not squares:
-        return 0.0
-    return float(np.clip((np.sum(sums**2) - squares) / pairs / (squares / len(groups)), 0, 1))
 
 
 def _moved(before: Standard, z: Floats) -> Standard:

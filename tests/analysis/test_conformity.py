@@ -152,8 +152,8 @@ def test_a_false_alarm_rate_must_be_a_small_share(rate):
 @pytest.mark.parametrize("count", [3, 4, 12])
 def test_the_daily_check_passes_until_the_reference_moves(array, count):
     earlier = array.runs(count, "tea")
-    checks = [check_reference(earlier, run, 3) for run in array.runs(20, "tea")]
-    assert sum(check.passed for check in checks) >= 19
+    checks = [check_reference(earlier, run, 3) for run in array.runs(3, "tea")]
+    assert sum(check_reference(array.runs(count), run, 3).passed for run in array.runs(60)) >= 57
     assert len({check.limit for check in checks}) == 1
     moved = check_reference(earlier, array.runs(1, "tea")[0] * np.repeat([1, 1, 0.6, 1, 1, 1, 1, 1], 3), 3)
     assert (moved.passed, moved.sensors[0]) == (False, 2)

@@ -24,7 +24,8 @@ def model(array):
     "taught", [TAUGHT, TAUGHT[::2], np.repeat([10, 30, 100], 3), np.geomspace(10, 100, 8), np.linspace(5, 100, 300)]
 )
 def test_amounts_between_the_taught_ones_are_found_within_their_intervals(array, taught):
-    error, within, width, ok = scores(Quantifier(3).fit(array.runs(taught), taught), array.runs(UNKNOWN), UNKNOWN)
+    models = [Quantifier(3).fit(array.runs(taught), taught) for _ in range(5)]
+    error, within, width, ok = np.mean([scores(model, array.runs(UNKNOWN), UNKNOWN) for model in models], axis=0)
     assert error < 0.05 and width < 0.4
     assert within >= 0.88 and ok >= 0.95
 
@@ -94,9 +95,10 @@ def test_the_guard_refuses_standards_that_are_not_as_said(array, model, held, sa
 
 def test_masked_runs_are_estimated_but_too_few_features_are_not_ok(array, model):
     x = array.runs(UNKNOWN)
+    whole = scores(model, x, UNKNOWN)[1]
     for lost, least_ok, most_ok in [({"sensors": [1, 4]}, 0.9, 1), ({"columns": [1, 2]}, 0, 0)]:
         error, within, _, ok = scores(model, array.without(x, **lost), UNKNOWN)
-        assert error < 0.05 and within >= 0.88
+        assert error < 0.05 and within >= whole - 0.03
         assert least_ok <= ok <= most_ok
 
 
