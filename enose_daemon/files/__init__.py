@@ -19,8 +19,9 @@ from enose_daemon.files.options import ReadOptions
 if TYPE_CHECKING:
     from enose_daemon.files.export import csv_lines, write_folder
     from enose_daemon.files.folders.recording_folder import Entry, RecordingFolder, read_folder
+    from enose_daemon.files.previews import preview
     from enose_daemon.files.reading import read
-    from enose_daemon.files.runs import ImportedRun, preview
+    from enose_daemon.files.runs import ImportedRun
     from enose_daemon.files.text.rows import Row, read_rows
 else:
 
@@ -37,7 +38,7 @@ _MODULES = {
     "Row": "text.rows",
     "csv_lines": "export",
     "read_rows": "text.rows",
-    "preview": "runs",
+    "preview": "previews",
     "read": "reading",
     "read_folder": "folders.recording_folder",
     "write_folder": "export",

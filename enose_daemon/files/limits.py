@@ -27,6 +27,10 @@ class NoReadings(FileError):
         super().__init__(f"{name} holds {cause}.")
 
 
+class NoSensors(FileError):
+    """The file may be a table about the runs, such as their concentrations."""
+
+
 def check_size(name: str, size: int, limit: int) -> None:
     if size > limit:
         raise FileError(f"{name}: {size / MIB:,.1f} MiB is past the limit of {limit // MIB} MiB. Import it in parts.")

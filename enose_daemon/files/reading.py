@@ -1,20 +1,21 @@
 """Files, folders and archives to runs: all of them, or an error."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from enose_daemon.features.onset import FEWEST
+from enose_daemon.files.arrays import settled
+from enose_daemon.files.folders.copies import without_copies
 from enose_daemon.files.folders.labels import labelled
 from enose_daemon.files.folders.recording_folder import RecordingFolder, is_index
 from enose_daemon.files.formats import TABLES, TEXTS, read_file
-from enose_daemon.files.limits import MAX_FILE_BYTES, MAX_TOTAL_BYTES, NoReadings, check_size
+from enose_daemon.files.limits import MAX_FILE_BYTES, MAX_TOTAL_BYTES, FileError, NoReadings, NoSensors, check_size
 from enose_daemon.files.options import NO_OPTIONS, ReadOptions
-from enose_daemon.files.runs import ImportedRun
-from enose_daemon.files.sources import File, listed
-from enose_daemon.files.tables.sensors import harmonised
+from enose_daemon.files.runs import Import, ImportedRun
+from enose_daemon.files.sources import LABEL_INFO, File, listed
 
 _PAPERWORK = re.compile(
     r"(read[ _-]?me|licen[cs]e|copying|citation|changelog|authors|makefile|requirements)(\b|_).*", re.I
@@ -23,61 +24,108 @@ _PAPERWORK = re.compile(
 RUN_BYTES = 1000
 
 
-class Room:
-    """Short numbers and sparse files take far more memory than their bytes suggest."""
+def read(paths: Sequence[Path], options: ReadOptions = NO_OPTIONS) -> list[ImportedRun]:
+    """The runs of recording folders first, then those of the other files; each path's files in natural order.
+
+    The first run's remarks also name the files that were skipped.
+    """
+    with listed(paths) as found:
+        runs, skipped = read_files(found, options)
+    more = [f"and {len(skipped) - 10} more"] if skipped[10:] else []
+    return [runs[0].remarked(*(f"skipped: {what}" for what in skipped[:10] + more)), *runs[1:]]
+
+
+def read_files(found: list[list[File]], options: ReadOptions) -> Import:
+    """`found` has the files of each folder, archive or single file."""
+    indexes, loose, passed_over = _sort_out(found, options)
+    folders = [RecordingFolder(index, files, options) for index, files in indexes]
+    if options.bad_files != "skip":
+        for file in loose:
+            check_size(file.name, file.size, MAX_FILE_BYTES)
+    check_size("The import", sum(file.size for file in loose) + sum(f.size for f in folders), MAX_TOTAL_BYTES)
+
+    gathered = _Gathered()
+    runs = [run for folder in folders for run in folder.settled(gathered.entries(folder))]
+    files = {}
+    for place, file in enumerate(loose):
+        if held := gathered.file(file, options):
+            files[place] = held
+        elif held is not None:
+            passed_over.append(file.name)
+    if gathered.faults and not (files or runs):
+        raise gathered.faults[0]
+    named = labelled([(loose[place].path, held) for place, held in files.items()], options)
+    unique, copies, clashes = without_copies(named)
+    if (faults := gathered.faults + clashes) and options.bad_files != "skip":
+        raise _refusal(faults)
+    runs += settled(unique, options)
+    if not runs:
+        raise next(iter(faults + gathered.no_sensors), NoReadings(", ".join(passed_over[:5]) or "The import"))
+    if options.label or options.group:
+        runs = [replace(run, label=options.label or run.label, group=options.group or run.group) for run in runs]
+    return Import(runs, [*map(str, faults), *copies, *(f"{name}: no readings" for name in passed_over)])
+
+
+class _Gathered:
+    """Reads on past a bad file, so that one message can name them all, and keeps count of the memory."""
 
     def __init__(self) -> None:
+        self.faults: list[FileError] = []
+        self.no_sensors: list[FileError] = []
         self._bytes = 0
 
-    def take(self, runs: list[ImportedRun]) -> list[ImportedRun]:
-        for run in runs:
+    def entries(self, folder: RecordingFolder) -> list[ImportedRun]:
+        runs = []
+        for entry in folder.entries:
+            with self._noting_fault() as found:
+                found.append(folder.run(entry))
+            runs += found
+        return runs
+
+    def file(self, file: File, options: ReadOptions) -> list[ImportedRun] | None:
+        """None for a bad file, and no runs for a note."""
+        faults = len(self.faults)
+        with self._noting_fault() as found:
+            found += self._unless_note(file, options)
+        return None if len(self.faults) > faults else found
+
+    def _unless_note(self, file: File, options: ReadOptions) -> list[ImportedRun]:
+        """Notes lie about in folders as text files with a few numbers, or as tables about the runs."""
+        # An empty file is an export that failed.
+        must_hold_readings = file.named or not file.size or file.path.suffix.lower() in TABLES
+        try:
+            runs = read_file(file, options)
+        except NoSensors as error:
+            if file.named:
+                raise
+            self.no_sensors.append(FileError(str(error)))
+            return []
+        except NoReadings:
+            if must_hold_readings:
+                raise
+            return []
+        rows = sum(run.level_rows or 1 if run.recording is None else len(run.recording) for run in runs)
+        return runs if must_hold_readings or rows >= FEWEST or any(run.label for run in runs) else []
+
+    @contextmanager
+    def _noting_fault(self) -> Iterator[list[ImportedRun]]:
+        found: list[ImportedRun] = []
+        try:
+            yield found
+        except FileError as error:
+            # Not the error itself, whose traceback would keep the file in memory.
+            self.faults.append(FileError(str(error)))
+        # Short numbers and sparse files take far more memory than their bytes suggest.
+        for run in found:
             values = run.features if run.recording is None else run.recording.readings
             self._bytes += RUN_BYTES + (0 if values is None else values.nbytes)
         check_size("The import, in memory", self._bytes, MAX_TOTAL_BYTES)
-        return runs
 
 
-def read(paths: Sequence[Path], options: ReadOptions = NO_OPTIONS) -> list[ImportedRun]:
-    """The runs of recording folders first, then those of the other files; each path's files in natural order."""
-    with listed(paths) as found:
-        indexes, loose, skipped = _sort_out(found, options)
-        folders = [RecordingFolder(index, files, options) for index, files in indexes]
-        wanted = loose + [file for folder in folders for file in folder.files]
-        for file in wanted:
-            check_size(file.name, file.size, MAX_FILE_BYTES)
-        check_size("The import", sum(file.size for file in wanted), MAX_TOTAL_BYTES)
-
-        room = Room()
-        runs = [run for folder in folders for entry in folder.entries for run in room.take([folder.run(entry)])]
-        files: list[tuple[PurePosixPath, list[ImportedRun]]] = []
-        for file in loose:
-            if held := _unless_note(file, options):
-                files.append((file.path, room.take(held)))
-            else:
-                skipped.append(file.name)
-    runs += harmonised(labelled(files), options)
-    if not runs:
-        raise NoReadings(", ".join(skipped[:5] or [Path(path).name for path in paths]) or "The import")
-    if skipped:
-        more = f" and {len(skipped) - 10} more" * (len(skipped) > 10)
-        runs[0] = replace(
-            runs[0], remarks=(*runs[0].remarks, f"files without readings: {', '.join(skipped[:10])}{more}")
-        )
-    if options.label or options.group:
-        runs = [replace(run, label=options.label or run.label, group=options.group or run.group) for run in runs]
-    return runs
-
-
-def _unless_note(file: File, options: ReadOptions) -> list[ImportedRun]:
-    """Notes lie about in folders as text files, with a few numbers at most. An empty file is an export that failed."""
-    if file.named or not file.size or file.path.suffix.lower() in TABLES:
-        return read_file(file, options)
-    with suppress(NoReadings):
-        runs = read_file(file, options)
-        rows = sum(1 if run.recording is None else len(run.recording) for run in runs)
-        if rows >= FEWEST or any(run.label for run in runs):
-            return runs
-    return []
+def _refusal(faults: list[FileError]) -> FileError:
+    more = f"\nAnd {len(faults) - 5:,} more." if faults[5:] else ""
+    without = "these files" if faults[1:] else "this file"
+    return FileError("\n".join(map(str, faults[:5])) + f"{more}\nTo go on without {without}, give --bad-files skip.")
 
 
 def _sort_out(
@@ -85,21 +133,22 @@ def _sort_out(
 ) -> tuple[list[tuple[File, list[File]]], list[File], list[str]]:
     """Each recording folder's index and files; the other files to read; and the names of those to pass over."""
     indexes: list[tuple[File, list[File]]] = []
-    loose, skipped = [], []
+    loose, passed_over = [], []
     for files in found:
         folders: dict[PurePosixPath, tuple[File, list[File]]] = {
             file.path.parent: (file, []) for file in files if len(files) > 1 and is_index(file, options)
         }
+        labels = {file.path.with_suffix(""): file for file in files if file.path.suffix.lower() == LABEL_INFO}
         for file in files:
             if folders and (home := next((parent for parent in file.path.parents if parent in folders), None)):
                 folders[home][1].append(file)
-            elif _may_hold_readings(file):
-                loose.append(file)
-            else:
-                skipped.append(file.name)
+            elif may_hold_readings(file):
+                loose.append(replace(file, labels=labels.get(file.path.with_suffix(""))) if labels else file)
+            elif file.path.suffix.lower() != LABEL_INFO:
+                passed_over.append(file.name)
         indexes += folders.values()
-    return indexes, loose, skipped
+    return indexes, loose, passed_over
 
 
-def _may_hold_readings(file: File) -> bool:
+def may_hold_readings(file: File) -> bool:
     return file.named or (file.path.suffix.lower() in TABLES | TEXTS and not _PAPERWORK.fullmatch(file.path.name))

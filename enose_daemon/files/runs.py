@@ -1,13 +1,11 @@
-"""A run as a file gives it, and the preview of an import."""
+"""A run as a file gives it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import groupby
-from typing import Any
+from typing import NamedTuple
 
 from enose_daemon.features import Floats, Recording
-from firmware_protocol import Phase, Sensor, gas_sensors
+from firmware_protocol import Sensor, gas_sensors
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +16,7 @@ class ImportedRun:
     and a run without one has a value for each in `conditions` (None if there are no such channels).
 
     `source` is the file's name within the import, then `#` and the row or cycle if the file holds several runs.
+    `source_digest` is that file's checksum. `level_rows` is the length of a recording that was reduced to its levels.
     `measured_at` has no time zone unless the file gave one. `remarks` say what was assumed or skipped.
     """
 
@@ -40,6 +39,37 @@ class ImportedRun:
     expected: str | None = None
     assay: str | None = None
     operator: str = ""
+    source_digest: bytes | None = None
+    level_rows: int = 0
+
+    @property
+    def file(self) -> str:
+        return file_of(self.source)
+
+    def remarked(self, *remarks: str) -> "ImportedRun":
+        return replace(self, remarks=(*self.remarks, *remarks)) if remarks else self
+
+    def with_channels(self, sensors: tuple[Sensor, ...], places: list[int]) -> "ImportedRun":
+        """A recording with only the channels at `places`, now described as `sensors`."""
+        assert self.recording is not None
+        readings = self.recording.readings
+        if places != list(range(len(self.sensors))):
+            readings = readings.take(places, axis=1)
+        return replace(self, sensors=sensors, recording=replace(self.recording, sensors=sensors, readings=readings))
+
+
+class Origin(NamedTuple):
+    """The file or worksheet that runs come from."""
+
+    name: str
+    digest: bytes
+
+
+class Import(NamedTuple):
+    """`skipped` names each file that gave no runs, and says why."""
+
+    runs: list[ImportedRun]
+    skipped: list[str]
 
 
 # What people say about a run, as against what was measured. Each is a column of a recording folder's runs.csv.
@@ -49,53 +79,13 @@ DETAILS = (
 )
 
 
+def file_of(source: str) -> str:
+    name, _, number = source.rpartition("#")
+    return name if name and number.isdecimal() else source
+
+
 def feature_names(sensors: tuple[Sensor, ...], features_per_sensor: int) -> list[str]:
     sensors = gas_sensors(sensors)
     if features_per_sensor == 1:
         return [sensor.name for sensor in sensors]
     return [f"{sensor.name}.{n}" for sensor in sensors for n in range(1, features_per_sensor + 1)]
-
-
-def preview(runs: Iterable[ImportedRun]) -> dict[str, Any]:
-    """One entry for each recording and each feature table. `count` is the number of runs that it will become."""
-    entries = []
-    for table, members in groupby(runs, lambda run: None if run.recording is not None else _file(run)):
-        same = list(members)
-        entries += [_entry(run.source, [run]) for run in same] if table is None else [_entry(table, same)]
-    return {"runs": entries, "count": sum(entry["count"] for entry in entries)}
-
-
-def _file(run: ImportedRun) -> str:
-    return run.source.rpartition("#")[0] or run.source
-
-
-def _entry(source: str, runs: list[ImportedRun]) -> dict[str, Any]:
-    first, recording = runs[0], runs[0].recording
-    labels, groups = dict.fromkeys(run.label for run in runs), {run.group for run in runs}
-    return {
-        "source": source,
-        "kind": "features" if recording is None else "recording",
-        "rows": len(runs if recording is None else recording),
-        "channels": feature_names(first.sensors, first.features_per_sensor),
-        "count": len(runs),
-        "label": first.label if len(labels) == 1 else None,
-        "labels": [label for label in labels if label is not None],
-        "group": first.group if len(groups) == 1 else None,
-        "phases": [] if recording is None else _phases(recording),
-        "remarks": list(
-            dict.fromkeys(remark for said in dict.fromkeys(run.remarks for run in runs) for remark in said)
-        ),
-    }
-
-
-def _phases(recording: Recording) -> list[dict[str, Any]]:
-    return [
-        {
-            "phase": phase.name.lower(),
-            "rows": len(part),
-            "from_s": part.seconds[0].item(),
-            "to_s": part.seconds[-1].item(),
-        }
-        for phase in Phase
-        if len(part := recording.during(phase))
-    ]

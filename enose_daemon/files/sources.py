@@ -22,6 +22,7 @@ from enose_daemon.files.limits import (
     shown,
 )
 
+LABEL_INFO = ".bmelabelinfo"
 # What zipfile raises for an archive that is damaged, encrypted or packed in a way that it lacks.
 DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
 
@@ -34,26 +35,41 @@ class File:
     size: int
     open: Callable[[], io.BufferedIOBase]
     named: bool = False  # by the user, rather than found in a folder
+    labels: "File | None" = None  # the names of the label tags in Bosch's raw data
 
     @property
     def path(self) -> PurePosixPath:
         return PurePosixPath(self.name)
 
-    def bytes(self) -> bytes:
+    def content(self) -> bytes:
         check_size(self.name, self.size, MAX_FILE_BYTES)
+        with self.opened() as stream:
+            return stream.read(self.size)
+
+    @contextmanager
+    def opened(self) -> Iterator[io.BufferedIOBase]:
         try:
             with self.open() as stream:
-                return stream.read(self.size)
+                yield stream
         except FileError:
             raise
         except DAMAGED as error:
             reason = error.strerror if isinstance(error, OSError) and error.strerror else error
             raise FileError(f"{self.name} cannot be read: {reason}. Check the file, or copy it again.") from error
 
+    def utf8(self, encoding: str | None) -> bytes:
+        """The text, in UTF-8."""
+        data = self.content()
+        if encoding is None and data.isascii():
+            return data
+        return self._decoded(data, encoding).encode(errors="replace")
+
     def text(self, encoding: str | None) -> str:
-        data = self.bytes()
+        return self._decoded(self.content(), encoding)
+
+    def _decoded(self, data: bytes, encoding: str | None) -> str:
         try:
-            return data.decode(encoding or "utf-8").removeprefix("\ufeff")
+            return data.decode(encoding or "utf-8-sig").removeprefix("\ufeff")
         except UnicodeError as error:
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             raise FileError(
@@ -116,6 +132,8 @@ def _files(path: Path, archives: ExitStack) -> Iterator[File]:
             yield from _in_archive(path, archives)
         else:
             yield File(path.name, path.stat().st_size, partial(_open, path), named=True)
+            if path.suffix.lower() == ".bmerawdata" and (labels := path.with_suffix(LABEL_INFO)).is_file():
+                yield File(labels.name, labels.stat().st_size, partial(_open, labels))
     except OSError as error:
         _refuse(error)
 

@@ -60,7 +60,7 @@ def runs(draw):
     if each := draw(st.integers(0, 2)):
         about["conditions"] = draw(arrays(float, ambient)) if ambient else None
         return ImportedRun("x", array, None, draw(arrays(float, each * gases)), each, **about)
-    rows = draw(st.integers(0, 5))
+    rows = draw(st.integers(1, 5))
     seconds = np.sort(draw(arrays(float, rows, elements=st.floats(0, 1e6))))
     phases = np.sort(draw(arrays(np.uint8, rows, elements=st.integers(0, 2))))
     return ImportedRun("x", array, Recording(array, seconds, phases, draw(arrays(float, (rows, len(array))))), **about)

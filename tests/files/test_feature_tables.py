@@ -103,10 +103,10 @@ def libsvm(values, head="1"):
 
 
 def test_libsvm_batches_are_groups_in_natural_order(tmp_path):
-    runs = read([save(tmp_path, {f"batch{n}.dat": libsvm(VALUES[:2], f"{n};50.0") for n in (10, 2, 1)})])
+    runs = read([save(tmp_path, {f"batch{n}.dat": libsvm(VALUES[:2] * n, f"{n};50.0") for n in (10, 2, 1)})])
     assert [(run.group, run.label) for run in runs[::2]] == [("batch1", "1"), ("batch2", "2"), ("batch10", "10")]
     np.testing.assert_array_equal(runs[1].features, VALUES[1])
-    assert runs[0].note == "concentration 50.0"
+    assert runs[0].amount == 50
 
 
 def test_a_shape_alone_does_not_make_eight_features_a_sensor(tmp_path):

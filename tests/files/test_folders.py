@@ -3,7 +3,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from support.saved_files import NAMES, PHASES, READINGS, SECONDS, names, said, save, table
+from support.saved_files import NAMES, PHASES, READINGS, SECONDS, names, said, save, save_distinct, table
 
 from enose_daemon.files import MAX_COLUMNS, MAX_FILE_BYTES, FileError, ReadOptions, read, read_folder, reading, sources
 from firmware_protocol import Sensor
@@ -11,12 +11,6 @@ from firmware_protocol import Sensor
 RUN = table("t_s,phase,MQ3,MQ135,TGS2600", "{t},{phase},{0},{1},{2}")
 SENSORS = "name,kind,unit,full_scale\nMQ3,resistive,count,4095\nMQ135,resistive,kohm,\nTGS2600,signal,,\n"
 FOLDER = {"runs.csv": "file,label,group\nruns/a.csv,tea,May\n", "sensors.csv": SENSORS, "runs/a.csv": RUN}
-
-
-def sorted_into(folder, *files):
-    return {
-        run.source.partition("/")[2]: (run.label, run.group) for run in read([save(folder, dict.fromkeys(files, RUN))])
-    }
 
 
 @pytest.mark.parametrize(
@@ -87,34 +81,6 @@ def test_runs_csv_cannot_reach_outside_its_folder(tmp_path):
             read([folder])
 
 
-def test_labels_and_groups_come_from_folders(tmp_path):
-    assert sorted_into(tmp_path / "a", "tea/1.csv", "beer/1.csv", "new.csv") == {
-        "beer/1.csv": ("beer", None),
-        "new.csv": (None, None),
-        "tea/1.csv": ("tea", None),
-    }
-    by_day = sorted_into(tmp_path / "b", "2024-01-31/tea/1.csv", "2024-02-01/beer/1.csv")
-    assert [*by_day.values()] == [("tea", "2024-01-31"), ("beer", "2024-02-01")]
-    by_bottle = sorted_into(tmp_path / "c", "beer/bottle 1/1.csv", "tea/bottle 2/1.csv")
-    assert [*by_bottle.values()] == [("beer", "bottle 1"), ("tea", "bottle 2")]
-
-
-def test_one_folder_is_a_label_only_if_its_files_are_named_after_it(tmp_path):
-    assert sorted_into(tmp_path / "Monday", "1.csv") == {"1.csv": (None, None)}
-    assert sorted_into(tmp_path / "data", "data1.csv") == {"data1.csv": (None, None)}
-    assert sorted_into(tmp_path / "tea", "tea1.csv") == {"tea1.csv": ("tea", None)}
-
-
-def test_the_odd_file_out_gets_no_label(tmp_path):
-    found = sorted_into(tmp_path, *(f"tea/tea{n}.csv" for n in range(5)), "tea/trial.csv", "beer/1.csv")
-    assert [name for name, (label, _) in found.items() if label is None] == ["tea/trial.csv"]
-
-
-def test_a_flag_goes_before_folders(tmp_path):
-    runs = read([save(tmp_path, {"tea/1.csv": RUN, "beer/1.csv": RUN})], ReadOptions(label="air", group="May"))
-    assert {(run.label, run.group) for run in runs} == {("air", "May")}
-
-
 def test_stray_files_are_passed_over_and_named(tmp_path):
     strays = {
         "LICENSE": "1 2\n3 4\n",
@@ -126,21 +92,77 @@ def test_stray_files_are_passed_over_and_named(tmp_path):
     assert all(said(run, name) for name in strays)
 
 
-def test_one_bad_file_stops_the_whole_import(tmp_path):
-    with pytest.raises(FileError, match=r"b\.csv holds no rows"):
-        read([save(tmp_path, {"a.csv": RUN, "b.csv": "time,MQ3\n"})])
+@pytest.mark.parametrize("bad", ["time,MQ3\n", table() + "20,1,2,3\n20.5,1,2,3\n", b"\xff\xfe", ""])
+def test_a_bad_file_stops_the_import_and_can_be_skipped(tmp_path, bad):
+    save(save_distinct(tmp_path, "tea/a.csv", "beer/a.csv"), {"beer/b.csv": bad, "beer/c.csv": bad})
+    with pytest.raises(FileError, match=r"(?s)beer/b\.csv.*beer/c\.csv.*--bad-files skip") as refusal:
+        read([tmp_path])
+    assert "a.csv" not in str(refusal.value)
+    runs = read([tmp_path], ReadOptions(bad_files="skip"))
+    assert [run.label for run in runs] == ["beer", "tea"] and said(runs[0], "beer/b.csv")
+
+
+def test_a_run_file_with_only_a_header_is_no_run(tmp_path):
+    listed = {"runs.csv": "file,label\nruns/a.csv,tea\nruns/b.csv,beer\n", "runs/b.csv": RUN.splitlines()[0] + "\n"}
+    with pytest.raises(FileError, match=r"(?s)b\.csv holds only a header.*--bad-files skip"):
+        read([save(tmp_path, FOLDER | listed)])
+    assert [run.label for run in read([tmp_path], ReadOptions(bad_files="skip"))] == ["tea"]
+
+
+def test_the_same_readings_in_two_files_are_one_run(tmp_path):
+    copy = table("Count\tA\tB\tC", "{n}\t{0}\t{1}\t{2}")
+    save(save_distinct(tmp_path, "beer/1.csv"), {"tea/1.csv": table(), "tea/1.txt": copy, "all.csv": table()})
+    runs = read([tmp_path])
+    assert [run.label for run in runs] == ["beer", "tea"] and said(runs[0], "1.txt: the same readings as")
+
+
+def test_rows_that_another_table_has_too_are_one_run(tmp_path):
+    rows = [f"{label},{n * 7 % 10}.5,{n * n}.25\n" for n, label in enumerate(["tea", "beer"] * 5)]
+    tables = {"all.csv": rows, "training.csv": [*rows[:6], "tea,9.1,9.2\n"]}
+    assert len(read([save(tmp_path, {name: "label,a,b\n" + "".join(held) for name, held in tables.items()})])) == 11
+
+
+def test_the_same_readings_under_two_labels_are_refused(tmp_path):
+    save(save_distinct(tmp_path, "wine/1.csv"), {"tea/1.csv": table(), "beer/1.csv": table()})
+    with pytest.raises(FileError, match=r"tea/1\.csv has the same readings as .*beer/1\.csv"):
+        read([tmp_path])
+    assert [run.label for run in read([tmp_path], ReadOptions(bad_files="skip"))] == ["wine"]
+
+
+def test_a_table_about_the_runs_is_passed_over(tmp_path):
+    about = "batch,line,concentration\n" + "".join(f"1,{n},{n % 3}0\n" for n in range(20))
+    (run,) = read([save(tmp_path, {"a.csv": RUN, "doses.csv": about})])
+    assert said(run, "doses.csv")
+
+
+def test_a_divider_is_stated_in_sensors_csv_or_by_options(tmp_path):
+    stated = "name,full_scale,supply,side\n" + "".join(f"{name},4095,6200,Ground\n" for name in NAMES)
+    (listed,) = read([save(tmp_path / "lab", FOLDER | {"sensors.csv": stated})])
+    (loose,) = read([tmp_path / "lab/runs/a.csv"], ReadOptions(full_scale=4095, supply=6200, side="ground"))
+    assert (
+        listed.sensors == loose.sensors == tuple(Sensor(name, "resistive", "", 4095, 6200, "ground") for name in NAMES)
+    )
+    with pytest.raises(FileError, match="--supply"):
+        ReadOptions(side="ground")
 
 
 def test_columns_in_another_order_are_the_same_array(tmp_path):
     first, second = read(
-        [save(tmp_path, {"a.csv": table(), "b.csv": table("time,tgs2600,mq135,mq3", "{t},{2},{1},{0}")})]
+        [
+            save(
+                tmp_path,
+                {"a.csv": table(), "b.csv": table("time,tgs2600,mq135,mq3", "{t},{2},{1},{0}") + "30,2400,820,1500"},
+            )
+        ]
     )
     assert first.sensors == second.sensors == second.recording.sensors
-    np.testing.assert_array_equal(second.recording.readings, READINGS)
+    np.testing.assert_array_equal(second.recording.readings[:-1], READINGS)
 
 
 def test_a_zip_reads_like_its_folder(tmp_path):
-    folder = save(tmp_path / "lab", {"tea/1.csv": RUN, "beer/1.csv": RUN} | {f"old/{n}": t for n, t in FOLDER.items()})
+    folder = save(
+        save_distinct(tmp_path / "lab", "tea/1.csv", "beer/1.csv"), {f"old/{n}": t for n, t in FOLDER.items()}
+    )
     packed = shutil.make_archive(str(tmp_path / "upload"), "zip", tmp_path, "lab")
     assert [(run.source, run.label) for run in read([packed])] == [(run.source, run.label) for run in read([folder])]
     assert len(read([packed])) == 3

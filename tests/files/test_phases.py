@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from support.saved_files import CLEAN, PHASES, ROWS, TEST, read_text, said, table, with_lines
@@ -97,11 +97,6 @@ def test_unmarked_phases_are_found_from_the_curves(tmp_path):
     assert said(run, "phases found from the curves: test 7.5 s to 19.5 s")
 
 
-def test_curves_without_a_response_are_kept_and_say_so(tmp_path):
-    (run,) = read_text(tmp_path, "\n".join(f"{500 + n % 3},{300 + n % 2}" for n in range(50)))
-    assert lengths(run) == [5, 45, 0] and said(run, "no response found")
-
-
 @pytest.mark.parametrize("rows", [200, 960, 20_000])
 @pytest.mark.parametrize("rise", [0.02, 0.1, 0.5])
 @pytest.mark.parametrize("size", [-3, 0.2])
@@ -134,7 +129,8 @@ def test_noise_is_no_response(rows):
 
 
 @pytest.mark.filterwarnings("error")
+@example(simulated(80, 20, 50, 0.1))
 @given(arrays(float, st.tuples(st.integers(0, 80), st.integers(1, 3)), elements=st.floats(width=32)))
-def test_any_curves_give_a_baseline_and_a_test_or_nothing(readings):
+def test_any_curves_give_a_test_or_nothing(readings):
     found = find_exposure(readings)
-    assert found is None or 0 < found.start < found.stop <= len(readings)
+    assert found is None or 0 <= found.start < found.stop <= len(readings)

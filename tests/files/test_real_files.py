@@ -16,7 +16,7 @@ from enose_daemon.files import FileError, ReadOptions, preview, read
         ("terminal-log.csv", 581, 3, 0.29),
         ("decimal-commas.csv", 180, 3, 1.0121),
         ("title-rows.csv", 1323, 7, 0.86),
-        ("bom-and-units.csv", 12, 13, 380),
+        ("bom-and-units.csv", 12, 12, 380),
         ("side-notes.xlsx", 119, 8, -1),
         ("one-row-per-sensor.txt", 180, 32, 38096),
         ("with-concentration.dat", 20, 128, 79669.621),
@@ -51,7 +51,7 @@ def test_four_drinks_are_told_apart_with_phases_from_their_curves(real_data):
 def test_phases_from_the_curves_agree_with_those_marked_in_the_wine_runs(real_data):
     late, errors = [], []
     for recording in (run.recording for run in read([real_data / "wine"])):
-        start, stop, _ = find_exposure(recording.readings)
+        start, stop, *_ = find_exposure(recording.readings)
         late.append(recording.seconds[[start, stop]] - recording.seconds[np.searchsorted(recording.phases, [1, 2])])
         found = replace(recording, phases=np.repeat(np.uint8([0, 1, 2]), [start, stop - start, len(recording) - stop]))
         errors.append(np.abs(extract(found).values - extract(recording).values).max())

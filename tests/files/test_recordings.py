@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.saved_files import NAMES, READINGS, ROWS, SECONDS, names, read_text, said, table, with_lines
+from support.saved_files import NAMES, READINGS, ROWS, SECONDS, first_values, names, read_text, said, table, with_lines
 
 from enose_daemon.files import FileError, preview
 
@@ -110,7 +110,7 @@ STAMPS = [
 
 
 def assert_same(run):
-    np.testing.assert_array_equal(run.recording.readings, READINGS)
+    np.testing.assert_array_equal(run.recording.gas().readings, READINGS)
     np.testing.assert_allclose(run.recording.seconds, SECONDS, atol=1e-3)
 
 
@@ -170,11 +170,11 @@ def test_an_ambiguous_number_asks_for_the_decimal_sign(tmp_path, cell, sign, val
     text = "a;b\n" + f"{cell};987\n" * 5
     with pytest.raises(FileError, match=rf"run.csv, line 2: '{cell}'.*--decimal"):
         read_text(tmp_path, text)
-    assert read_text(tmp_path, text, decimal=sign)[0].recording.readings[0, 0] == value
+    assert first_values(read_text(tmp_path, text, decimal=sign)[0])[0] == value
 
 
 def test_a_decimal_comma_that_is_given_separates_nothing(tmp_path):
-    assert read_text(tmp_path, "MQ3\n1,5\n2,5\n", decimal=",")[0].recording.readings.tolist() == [[1.5], [2.5]]
+    assert read_text(tmp_path, "MQ3\n1,5\n1,5\n", decimal=",")[0].features.tolist() == [1.5]
 
 
 def test_sensors_may_go_by_their_numbers(tmp_path):
@@ -252,10 +252,10 @@ def test_readings_that_rest_at_zero_are_signals(tmp_path):
 
 
 def test_another_encoding_must_be_named(tmp_path):
-    data = table("time,Gerät,MQ135,TGS2600").encode("cp1252")
+    data = table("time,Fühler1,MQ135,TGS2600").encode("cp1252")
     with pytest.raises(FileError, match=r"line 1.*--encoding"):
         read_text(tmp_path, data)
-    assert names(read_text(tmp_path, data, encoding="cp1252")[0])[0] == "Gerät"
+    assert names(read_text(tmp_path, data, encoding="cp1252")[0])[0] == "Fühler1"
 
 
 @settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
@@ -276,3 +276,18 @@ def test_a_damaged_file_gives_sound_runs_or_a_message(tmp_path, text, edits):
     for recording in (run.recording for run in runs if run.recording is not None):
         assert recording.readings.shape == (len(recording.phases), len(recording.sensors))
         assert np.all(np.diff(recording.seconds) >= 0) and np.all(np.diff(recording.phases.astype(int)) >= 0)
+
+
+@pytest.mark.parametrize(
+    ("row", "sensors"),
+    [
+        ("LPG:{0}ppm  CO:{1}ppm  SMOKE:{2}ppm\n0.00\n0.00\n0.00\n0.00\nTIME MILLIS: {n}00", ["LPG", "CO", "SMOKE"]),
+        ("VOC: {0} ppm = 0.68V\nCO: {1} ppm = 0.68V\nNO2: {2} ppm = 0.68V\n----------", ["VOC", "CO", "NO2"]),
+        ("TVOC {0} ppb  eCO2 {1} ppm\nRaw H2 {2}", ["TVOC", "eCO2", "Raw H2"]),
+        ("[IAQ (0)]: {0},[T degC]: 21.0,[H %rH]: 44.1,[CO]: {1},[G Ohms]: {2}", ["IAQ", "CO", "G Ohms"]),
+    ],
+)
+def test_a_log_of_what_a_board_printed_reads_as_the_board_would(tmp_path, row, sensors):
+    (run,) = read_text(tmp_path, "Warming up, 3 s\n" + table("", row))
+    assert names(run) == sensors
+    np.testing.assert_array_equal(run.recording.gas().readings, READINGS)

@@ -1,8 +1,10 @@
+import tracemalloc
 from datetime import datetime, timedelta
 
 import numpy as np
 import openpyxl
 import pytest
+import xlsxwriter
 from support.saved_files import NAMES, READINGS, SECONDS, names, read_text
 
 from enose_daemon.files import FileError, ReadOptions, read
@@ -37,7 +39,7 @@ def test_dates_in_cells_are_times(tmp_path):
 
 def test_a_true_number_is_not_taken_for_thousands_beside_typed_commas(tmp_path):
     (run,) = read(workbook(tmp_path, data=[["a", "b", "c"]] + [[1.234, "2,5", "0,25"]] * 5))
-    assert run.recording.readings[0].tolist() == [1.234, 2.5, 0.25]
+    assert run.features.tolist() == [1.234, 2.5, 0.25]
 
 
 def test_every_sheet_with_readings_is_read_unless_one_is_named(tmp_path):
@@ -52,3 +54,31 @@ def test_every_sheet_with_readings_is_read_unless_one_is_named(tmp_path):
 def test_a_workbook_that_cannot_be_read_says_how_to_save_it(tmp_path, name):
     with pytest.raises(FileError, match=f"{name}.*Save it"):
         read_text(tmp_path, b"PK\x03\x04 no more", name)
+
+
+def test_a_formula_without_a_stored_value_is_refused(tmp_path):
+    rows = [["time", *NAMES], *([*row[:3], f"=C{n}*2"] for n, row in enumerate(ROWS, 2))]
+    with pytest.raises(FileError, match="the formula in D2 has no stored value"):
+        read(workbook(tmp_path, data=rows))
+
+
+def test_a_formula_with_a_stored_value_reads_as_that(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        for n, row in enumerate(ROWS):
+            sheet.write_row(n, 0, row[:3])
+            sheet.write_formula(n, 3, "=C1*2", None, row[3])
+    np.testing.assert_array_equal(read([tmp_path / "book.xlsx"])[0].recording.readings, READINGS)
+
+
+def test_one_long_text_in_many_cells_is_refused_before_it_fills_the_memory(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet, text = book.add_worksheet(), "x" * 32_000
+        for n in range(1000):
+            sheet.write_row(n, 0, [text] * 10)
+    tracemalloc.start()
+    with pytest.raises(FileError, match="over 64 MiB of text"):
+        read([tmp_path / "book.xlsx"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**25

@@ -1,8 +1,12 @@
 """A made-up recording, and ways to save and read it."""
 
+import re
+import shlex
+
 import numpy as np
 
 from enose_daemon.files import ReadOptions, read
+from firmware_protocol import gas_sensors
 
 NAMES = ["MQ3", "MQ135", "TGS2600"]
 ROWS, TEST, CLEAN = 60, 15, 40
@@ -40,12 +44,27 @@ def save(folder, files):
     return folder
 
 
+def save_distinct(folder, *paths):
+    """The recording under each name, a little different each time."""
+    return save(folder, {path: table() + f"30,1500,820,{2400 + n / 100}\n" for n, path in enumerate(paths)})
+
+
 def read_text(folder, text, name="run.csv", **options):
     return read([save(folder, {name: text}) / name], ReadOptions(**options))
 
 
 def names(run):
-    return [sensor.name for sensor in run.sensors]
+    return [sensor.name for sensor in gas_sensors(run.sensors)]
+
+
+def first_values(run):
+    return run.features if run.recording is None else run.recording.readings[0]
+
+
+def proposal(error):
+    """The first option that a message proposes, as keyword arguments."""
+    name, value = shlex.split(re.search(r"(?:give|Give|such as) (--[\w-]+ (?:'[^']*'|\S*[^\s.,]))", str(error.value))[1])
+    return {name[2:].replace("-", "_"): value}
 
 
 def said(run, text):

@@ -4,10 +4,12 @@ import posixpath
 import unicodedata
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import cast, get_args
 
 from enose_daemon.features import Floats, Recording
+from enose_daemon.files.arrays import settled
 from enose_daemon.files.export import FORMAT
 from enose_daemon.files.folders.run_files import as_saved, as_written, rows_of_features
 from enose_daemon.files.limits import FileError, shown
@@ -46,7 +48,7 @@ class Entry:
 
 
 class RecordingFolder:
-    """`sensors` are the first run's, as an export may hold several arrays. `files` are those that the runs need."""
+    """`sensors` are the first run's, as an export may hold several arrays. `size` is that of the runs' files."""
 
     def __init__(self, index: File, files: list[File], options: ReadOptions) -> None:
         self._index, self._options = index, options
@@ -62,19 +64,25 @@ class RecordingFolder:
         )
         self.entries = tuple(self._entry(row, labels) for row in rows)
         tables = {entry.file for entry in self.entries if entry.row}
-        self.files = [self._file(name) for name in [*tables, *(entry.file for entry in self.entries if not entry.row)]]
-        used, root = {file.name for file in self.files}, posixpath.dirname(index.name)
+        names = [*tables, *(entry.file for entry in self.entries if not entry.row)]
+        needed = [file for name in names if (file := self._find(name))]
+        self.size = sum(file.size for file in needed)
+        used, root = {file.name for file in needed}, posixpath.dirname(index.name)
         if others := [file.name for file in files if file.name not in used and posixpath.dirname(file.name) != root]:
-            self._remarks.append(
-                f"not in {INDEX}, so left out: {', '.join(others[:3])}" + " and more" * (len(others) > 3)
-            )
-        names = dict.fromkeys(entry.sensors_file for entry in self.entries)
-        self._arrays = {name: self._array(name) for name in names}
-        self.sensors = self._arrays[self.entries[0].sensors_file] or self.run(self.entries[0]).sensors
+            more = " and more" if others[3:] else ""
+            self._remarks.append(f"not in {INDEX}, so left out: {', '.join(others[:3])}{more}")
+        self._arrays = {name: self._array(name) for name in {entry.sensors_file for entry in self.entries}}
+
+    @cached_property
+    def sensors(self) -> tuple[Sensor, ...]:
+        return self._arrays[self.entries[0].sensors_file] or self.read(self.entries[0]).sensors
+
+    def settled(self, runs: list[ImportedRun]) -> list[ImportedRun]:
+        return settled(runs, self._options, sensors_known=all(self._arrays.values()))
 
     def read(self, entry: Entry) -> Recording:
-        if (recording := self.run(entry).recording) is None:
-            raise FileError(f"{self._file(entry.file).name} holds features, not curves.")
+        if (recording := self.settled([self.run(entry)])[0].recording) is None:
+            raise FileError(f"{self._file(entry.file).name} holds features or steady levels, not curves.")
         return recording
 
     def run(self, entry: Entry) -> ImportedRun:
@@ -123,7 +131,8 @@ class RecordingFolder:
     def _entry(self, row: Row, labels: dict[str, str]) -> Entry:
         if (row.positive("format") or FORMAT) > FORMAT:
             raise FileError(f"{row.where}: format {shown(row.text('format'))} is from a newer enose. Upgrade this one.")
-        self._file(row.text("file"), row.where)
+        if self._options.bad_files != "skip":
+            self._file(row.text("file"), row.where)
         # In a lab's own list, columns called row and source mean something else.
         exported = "format" in row.cells
 

@@ -10,63 +10,87 @@ import numpy as np
 from enose_daemon.features import Floats, Recording
 from enose_daemon.files.export import frames_header
 from enose_daemon.files.formats import read_file
-from enose_daemon.files.limits import FileError, shown
+from enose_daemon.files.limits import MAX_CELLS, FileError, NoReadings, shown
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun
 from enose_daemon.files.sources import File
-from enose_daemon.files.text.grid import lines_of
+from enose_daemon.files.tables.sensors import numbered
+from enose_daemon.files.text.decimals import parse_decimals
+from enose_daemon.files.text.grid import CHUNK
 from enose_daemon.files.text.numbers import words
 from firmware_protocol import Phase, Sensor
 
-_PHASES = {phase.name.lower(): float(phase) for phase in Phase}
+_PHASES = {f",{phase.name.lower()},".encode(): f",{phase:d},".encode() for phase in Phase}
 
 
 def rows_of_features(file: File, options: ReadOptions) -> dict[float, Floats]:
     text = io.StringIO(file.text(options.encoding), newline="")
     with suppress(ValueError, csv.Error):
         # A sensor's name may hold a line break, so the header is not simply the first line.
-        if next(csv.reader(text), None) and any(lines := lines_of(file.name, text.read())):
+        if next(csv.reader(text), None) and (lines := text.read().split()):
             table = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
             return dict(zip(table[:, 0].tolist(), table[:, 1:], strict=True))
     raise FileError(f"{file.name} is no longer numbers between commas, as it was exported. Export it again.")
 
 
 def as_written(file: File, sensors: tuple[Sensor, ...], options: ReadOptions) -> Recording | None:
-    """The exact values, with nothing guessed, if the file is just as an export writes it."""
-    text, header = file.text(options.encoding), frames_header(sensors).rstrip("\r\n")
-    if not text.startswith((f"{header}\n", f"{header}\r")) or options.phases:
+    """The exact values, with nothing guessed, if the file is just as an export writes it.
+
+    It is read in pieces, so it may be larger than other files.
+    """
+    header, width = frames_header(sensors).removesuffix("\r\n").encode(), len(sensors) + 2
+    blocks, cells = [], 0
+    with file.opened() as stream:
+        if options.phases or stream.read(len(header)) != header or stream.readline(2).strip():
+            return None
+        while text := stream.read(CHUNK) + stream.readline(CHUNK):
+            if (block := _frames(text, width)) is None:
+                return None
+            blocks.append(block)
+            if (cells := cells + block.size) > 2 * MAX_CELLS:
+                raise FileError(f"{file.name} is past the limit of {2 * MAX_CELLS:,} cells.")
+    if not cells:
+        raise NoReadings(file.name, "only a header. Mend it, or remove its row from runs.csv")
+    table = np.concatenate(blocks)
+    if not np.isfinite(table[:, 0]).all() or np.any(np.diff(table[:, :2], axis=0) < 0):
         return None
-    lines, table = lines_of(file.name, text[len(header) :]), np.empty((0, len(sensors) + 2))
-    try:
-        if any(lines):
-            table = np.loadtxt(lines, delimiter=",", converters={1: _PHASES.__getitem__}, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    steps = np.diff(np.nan_to_num(table[:, :2]), axis=0)
-    if table.shape[1] != len(sensors) + 2 or not np.isfinite(table[:, 0]).all() or np.any(steps < 0):
-        return None
-    return Recording(sensors, table[:, 0].copy(), table[:, 1].astype(np.uint8), table[:, 2:].copy())
+    return Recording(sensors, table[:, 0].copy(), table[:, 1].astype(np.uint8), table[:, 2:])
+
+
+def _frames(text: bytes, width: int) -> Floats | None:
+    text, named = text.replace(b"\r\n", b"\n").strip(b"\n"), 0
+    for name, number in _PHASES.items():
+        size, text = len(text), text.replace(name, number)
+        named += (size - len(text)) // (len(name) - len(number))
+    if not text:
+        return np.empty((0, width))
+    if (table := parse_decimals(text, ",", ".", width, list(range(width)))) is None:
+        try:
+            table = np.loadtxt(text.decode().split("\n"), delimiter=",", comments=None, ndmin=2)
+        except ValueError:
+            return None
+    return table if table.shape == (named, width) and np.isin(table[:, 1], list(Phase)).all() else None
 
 
 def as_saved(file: File, sensors: tuple[Sensor, ...], options: ReadOptions) -> ImportedRun:
     """A file that a person or a spreadsheet has saved is read like any other, then matched to the sensors."""
-    options = replace(options, layout=options.layout or "recording")
+    options = replace(options, layout="transposed" if options.layout == "transposed" else "recording")
     try:
         # By name, since sensors.csv may list a column that would not pass for a sensor's, such as the humidity.
-        runs = read_file(file, replace(options, columns=",".join(sensor.name for sensor in sensors)))
+        named = replace(options, columns=",".join(sensor.name for sensor in sensors))
+        runs = read_file(file, named if sensors else options)
     except FileError:
         runs = read_file(file, options)
-    if len(runs) != 1 or (recording := runs[0].recording) is None:
+    if len(runs) != 1 or runs[0].recording is None:
         raise FileError(
             f"{file.name} holds {len(runs)} runs, but a row of runs.csv is one. Check its times and phases."
         )
     if not sensors:
         return runs[0]
-    found = [words(sensor.name) for sensor in recording.sensors]
+    found = [words(sensor.name) for sensor in numbered(runs[0].sensors)]
     if found == [["s", f"{n + 1:02}"] for n in range(len(sensors))] and words(sensors[0].name) not in found:
         found = [words(sensor.name) for sensor in sensors]
     for sensor in sensors:
         if words(sensor.name) not in found:
             raise FileError(f"{file.name} has no column for the sensor {shown(sensor.name)} of sensors.csv.")
-    readings = recording.readings.take([found.index(words(sensor.name)) for sensor in sensors], axis=1)
-    return replace(runs[0], sensors=sensors, recording=replace(recording, sensors=sensors, readings=readings))
+    return runs[0].with_channels(sensors, [found.index(words(sensor.name)) for sensor in sensors])

@@ -1,19 +1,25 @@
-"""Where runs and their phases start: from the marks in a file, given times, or else the curves."""
+"""Where runs and their phases start: from the marks in a file, or from given times."""
 
 import re
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from enose_daemon.features import Floats
-from enose_daemon.features.onset import find_exposure
 from enose_daemon.files.limits import FileError, shown
 from enose_daemon.files.phases.marks import Marks
 from firmware_protocol import Phase
 
+# The phase of every row of a recording, from reading it until its phases are found.
+UNMARKED = 254
+# The same, for a stretch of one stream in which only the label changes: it starts where the last left the sensors.
+CONTINUED = 255
+NO_BASELINE = "no baseline before the test: the first row stands in for it"
 
-class Cycle(NamedTuple):
+
+class Boundaries(NamedTuple):
     """The rows at which a run, its test and its cleaning start, and the row after its last."""
 
     start: int
@@ -22,7 +28,7 @@ class Cycle(NamedTuple):
     stop: int
 
 
-def marked_cycles(marks: Marks, rows: int) -> list[Cycle]:
+def marked_boundaries(marks: Marks, rows: int) -> list[Boundaries]:
     """A run for each test. Rows between two tests clean after the first, then are the baseline of the second."""
     # Any change of a column ends the test, as does any marker line if none is known to.
     any_ends = marks.by_column or not {Phase.BASELINE, Phase.CLEAN} & set(marks.phases.values())
@@ -44,10 +50,12 @@ def marked_cycles(marks: Marks, rows: int) -> list[Cycle]:
     for (_, _, ended), (start, test, _) in pairwise(tests):
         starts.append(start if ended <= start < test else test - (test - ended + 2) // 3)
     stops = [*starts[1:], rows]
-    return [Cycle(start, test, end, stop) for start, (_, test, end), stop in zip(starts, tests, stops, strict=False)]
+    return [
+        Boundaries(start, test, end, stop) for start, (_, test, end), stop in zip(starts, tests, stops, strict=False)
+    ]
 
 
-def timed_cycle(name: str, seconds: Floats, given: str) -> Cycle:
+def timed_boundaries(name: str, seconds: Floats, given: str) -> Boundaries:
     try:
         start, end = (float(part) for part in re.split(r"[,;:-]|\s+", given.strip().replace(", ", ",")))
     except ValueError:
@@ -57,17 +65,8 @@ def timed_cycle(name: str, seconds: Floats, given: str) -> Cycle:
     test, clean = np.searchsorted(seconds, [start, end]).tolist()
     if not 0 < test < clean or not end > start:
         raise FileError(f"{name}: --phases {shown(given)} leaves no baseline or no test in its {seconds[-1]:g} s.")
-    return Cycle(0, test, clean, len(seconds))
+    return Boundaries(0, test, clean, len(seconds))
 
 
-def found_cycle(seconds: Floats, readings: Floats) -> tuple[Cycle, list[str]]:
-    rows = len(seconds)
-    if (exposure := find_exposure(readings)) is None:
-        test = (rows + 9) // 10
-        remark = "no response found in the curves: the first tenth is taken as the baseline, the rest as the test"
-        return Cycle(0, test, rows, rows), [f"{remark} (see --phases)"]
-    span = f"test {seconds[exposure.start]:.4g} s to {seconds[exposure.stop - 1]:.4g} s"
-    remarks = [f"phases found from the curves: {span}"]
-    if exposure.repeats:
-        remarks.append("the curves respond more than once: only the first response is the test")
-    return Cycle(0, exposure.start, exposure.stop, rows), remarks
+def phase_of_each_row(test: int, clean: int, rows: int) -> NDArray[np.uint8]:
+    return np.repeat(np.arange(3, dtype=np.uint8), [test, clean - test, rows - clean])

@@ -9,11 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from enose_daemon.features import Floats
+from enose_daemon.features.onset import find_exposure
 from enose_daemon.files.limits import FileError, shown
 from enose_daemon.files.options import ReadOptions
-from enose_daemon.files.tables.columns import Columns, title
+from enose_daemon.files.phases.switches import exposing_values, responses
+from enose_daemon.files.tables.behaviour import is_switch
+from enose_daemon.files.tables.columns import Columns
+from enose_daemon.files.tables.names import names_gas_sensor
 from enose_daemon.files.tables.table import Table
-from enose_daemon.files.text.numbers import words
+from enose_daemon.files.text.numbers import is_number, words
 from firmware_protocol import Phase
 
 # In this order: `clean air` is a baseline, and `end of test` or `sample off` starts the cleaning.
@@ -55,17 +60,21 @@ class Marks:
         return replace(self, events=[Event(max(row - first, 0), text) for row, text in self.events[low:high]])
 
 
-def find_marks(table: Table, columns: Columns, options: ReadOptions) -> Marks:
+def find_marks(table: Table, columns: Columns, readings: Floats, options: ReadOptions) -> Marks:
     """Without phases if the file marks none, or if they are given as times."""
     grid = table.grid
     markers = None if options.markers is None or options.markers.casefold() == "none" else options.markers
     asides = [at for at in table.asides.tolist() if grid.lines[at] != table.header.line]
-    marks = None if options.phases else _from_column(table, columns, markers, options) or _from_labels(table, columns)
+    marks = None
+    if not options.phases and options.layout != "levels":
+        marks = _from_column(table, columns, readings, markers, options) or _from_labels(table, columns, readings)
+        if marks is None and options.phase_column is None and options.markers is None:
+            marks = _from_unnamed_column(table, columns, readings)
     if marks is None:
         events = list(map(Event, np.searchsorted(table.rows, asides).tolist(), map(grid.shown, asides)))
         # A marker may stand above the first row.
         events[:0] = [Event(0, line) for line in table.header.title[-1:] if _meaning(line) is Phase.BASELINE]
-        if options.phases or options.markers:
+        if options.phases or options.markers or options.layout == "levels":
             phases = (
                 _named(grid.name, [event.text for event in events], markers) if markers and not options.phases else {}
             )
@@ -81,25 +90,68 @@ def changes(cells: list[str]) -> list[int]:
     return [row for row, (before, cell) in enumerate(pairwise(cells), 1) if cell != before]
 
 
-def _from_column(table: Table, columns: Columns, markers: str | None, options: ReadOptions) -> Marks | None:
+def _events(cells: list[str]) -> list[Event]:
+    return [Event(row, cells[row]) for row in [0, *changes(cells)] if cells[row]]
+
+
+def _from_column(
+    table: Table, columns: Columns, readings: Floats, markers: str | None, options: ReadOptions
+) -> Marks | None:
     if (column := columns.roles.get("phase")) is None:
         return None
-    cells = table.texts(column)
-    events = [Event(row, cells[row]) for row in [0, *changes(cells)] if cells[row]]
+    events = _events(table.texts(column))
     texts = [event.text for event in events]
     phases = _named(table.grid.name, texts, markers) if markers else _column_phases(texts)
-    if Phase.TEST in phases.values():
+    if not markers and len(phases) > 1 and all(map(is_number, phases)):
+        # Numbers mean what the curves show them to mean, unless the usual meaning fits as well.
+        moves = responses(readings, [event.row for event in events], texts)
+        fits = any(phases[text] is Phase.TEST and end > 0.2 for text, (_, end) in moves.items())
+        if not fits and (marks := _by_curves(table.title(column), events, moves, columns)):
+            return marks
+    if Phase.TEST in phases.values() and MARKER_ROWS * (len(events) - 3) <= len(table.rows):
         return Marks(events, phases, by_column=True)
-    if len(phases) > 1 and (options.phase_column or title(table, column).casefold() == "phase"):
+    if len(phases) > 1 and (options.phase_column or table.title(column).casefold() == "phase"):
         raise FileError(
             f"{table.grid.name}: which of the phases {', '.join(map(shown, list(phases)[:8]))} is the test? "
             "Name it with --markers, or give --phase-column none to find the phases from the curves."
         )
-    columns.remarks.append(f"{title(table, column)} names no test phase (see --markers)")
+    columns.remarks.append(f"{table.title(column)} names no test phase (see --markers)")
     return None
 
 
-def _from_labels(table: Table, columns: Columns) -> Marks | None:
+def _from_unnamed_column(table: Table, columns: Columns, readings: Floats) -> Marks | None:
+    """A column of words that name the phases, or a switch that the curves follow, whatever it is called."""
+    for column in columns.texts:
+        events = _events(table.texts(column))
+        phases = {text: _meaning(text) for text in dict.fromkeys(event.text for event in events[:100])}
+        if {Phase.BASELINE, Phase.CLEAN} & set(phases.values()) and Phase.TEST in phases.values():
+            columns.texts.remove(column)
+            return Marks(events, phases, by_column=True)
+    sample = table.values[:: 1 + len(table.rows) // 200]
+    # Few enough changes for a switch; most columns end here.
+    calm = np.count_nonzero(np.diff(sample, axis=0), axis=0) <= len(sample) // 3
+    for column in np.array([*table.numeric])[calm].tolist():
+        named = names_gas_sensor(table.title(column), table.unit(column)) and column in columns.sensors
+        if named or column in (*columns.roles.values(), *columns.conditions) or not is_switch(table.column(column)):
+            continue
+        events = _events(table.texts(column))
+        moves = responses(readings, [event.row for event in events], [event.text for event in events])
+        if marks := _by_curves(table.title(column), events, moves, columns):
+            return marks
+    return None
+
+
+def _by_curves(
+    title: str, events: list[Event], moves: dict[str, tuple[float, float]], columns: Columns
+) -> Marks | None:
+    texts = [event.text for event in events]
+    if not (tests := exposing_values(moves, texts)):
+        return None
+    columns.remarks.append(f"phases from {title}: the curves respond while it is {', '.join(sorted(tests))}")
+    return Marks(events, {text: Phase.TEST if text in tests else None for text in texts}, by_column=True)
+
+
+def _from_labels(table: Table, columns: Columns, readings: Floats) -> Marks | None:
     """Labels that go air, tea, air, coffee: each smell is a test, with the air before it as its baseline."""
     cells = table.texts(columns.roles["label"]) if "label" in columns.roles else [""]
     events = [Event(row, cells[row]) for row in [0, *changes(cells)]]
@@ -107,8 +159,23 @@ def _from_labels(table: Table, columns: Columns) -> Marks | None:
     clean = [air[event.text] for event in events]
     if all(clean) or not clean[0] or not all(before or after for before, after in pairwise(clean)):
         return None
-    columns.remarks.append("phases from the labels: each stretch between clean air is a test")
+    if all(not before or not after for before, after in pairwise(cells)):
+        events = _annotated_tests([event for event in events if event.text], air, readings)
+        columns.remarks.append("phases from the labels: each starts a test, which lasts until the curves recover")
+    else:
+        columns.remarks.append("phases from the labels: each stretch between clean air is a test")
     return Marks(events, {text: Phase.CLEAN if is_air else Phase.TEST for text, is_air in air.items()}, by_column=True)
+
+
+def _annotated_tests(notes: list[Event], air: dict[str, bool], readings: Floats) -> list[Event]:
+    """Each label is written once, in the row at which its sample was put in."""
+    events = []
+    for (row, text), (end, following) in pairwise([*notes, Event(len(readings), "")]):
+        events.append(Event(row, text))
+        if not air[text] and not (following and air[following]):
+            found = find_exposure(readings[row - 1 : end])
+            events.append(Event(max(row + 1, min(row - 1 + found.stop, end - 1) if found else (row + end) // 2), ""))
+    return events
 
 
 def _meaning(text: str) -> Phase | None:

@@ -5,8 +5,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+
+from enose_daemon.features import Floats
 from enose_daemon.files.limits import FileError, shown
-from enose_daemon.files.tables.columns import Columns
+from enose_daemon.files.tables.columns import DESCRIBING, Columns
 from enose_daemon.files.tables.table import Table
 from enose_daemon.files.text.escaping import unescaped
 from enose_daemon.files.text.numbers import plain
@@ -22,12 +25,20 @@ _WHOLE = re.compile(r"-?[0-9]{1,5}\.0+|-?[0-9](\.[0-9]+)?[eE]\+0[0-4]")
 def details(table: Table, columns: Columns) -> dict[str, list[str]]:
     """The cells of each of these columns that the table has."""
     found: dict[str, list[str]] = {}
-    for role in "label", "group", "run", "note", "purpose", "excluded":
+    for role in "run", *DESCRIBING:
         if role in columns.roles:
             cells = table.texts(columns.roles[role])
-            spelling = spellings(cells, columns.remarks) if role in ("label", "group") else {}
-            found[role] = [spelling.get(cell, cell) for cell in cells]
+            if role in ("label", "group"):
+                spelling = spellings(cells, columns.remarks)
+            else:
+                spelling = {cell: unescaped(cell) for cell in set(cells)}
+            found[role] = [spelling[cell] for cell in cells]
     return found
+
+
+def amounts(table: Table, columns: Columns) -> Floats:
+    """NaN in the rows that have none."""
+    return table.column(columns.roles["amount"]) if "amount" in columns.roles else np.full(len(table.rows), np.nan)
 
 
 def spellings(cells: Iterable[str], remarks: list[str]) -> dict[str, str]:

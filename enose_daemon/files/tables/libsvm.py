@@ -10,7 +10,7 @@ import numpy as np
 from enose_daemon.features import Floats
 from enose_daemon.files.limits import FileError, NoReadings, check_runs, shown
 from enose_daemon.files.options import ReadOptions
-from enose_daemon.files.runs import ImportedRun
+from enose_daemon.files.runs import ImportedRun, Origin
 from enose_daemon.files.tables.details import spellings
 from enose_daemon.files.tables.features import feature_sensors
 from enose_daemon.files.text.grid import check_shape, lines_of
@@ -22,14 +22,16 @@ _HEAD = re.compile(r"([^\s:;,]*)(?:[;,\s]\s*([^\s:;,]+))?\s+(?:qid:\d+\s+)?(?=\d
 _PAIRS = re.compile(r"\d+:[^\s:]+\s+\d+:[^\s:]+(?:\s|$)|1:-?\d+\.\d+$")
 
 
-def is_libsvm(text: str) -> bool:
-    lines = text[:20_000].replace('"', "").splitlines()
+def is_libsvm(data: bytes) -> bool:
+    lines = data[:20_000].decode(errors="ignore").replace('"', "").splitlines()
     return any((head := _HEAD.match(line := each.strip())) and _PAIRS.match(line, head.end()) for each in lines[:50])
 
 
-def read_libsvm(name: str, text: str, options: ReadOptions) -> list[ImportedRun]:
+def read_libsvm(origin: Origin, data: bytes, options: ReadOptions) -> list[ImportedRun]:
+    name = origin.name
     numbers, heads, rests, remarks = [], [], [], []
-    for line_number, line in enumerate(lines_of(name, text.replace('"', "")), 1):
+    lines, line_numbers = lines_of(name, data.replace(b'"', b""))
+    for line_number, line in zip(line_numbers.tolist(), lines, strict=True):
         if not (line := line.strip().rstrip(";,")):
             continue
         if line.startswith("#") or (":" not in line and not is_number(re.split(r"[;\s]", line)[0])):
@@ -61,6 +63,7 @@ def read_libsvm(name: str, text: str, options: ReadOptions) -> list[ImportedRun]
             note=concentration and f"concentration {concentration}",
             amount=amount if isfinite(amount := cell_value(concentration)) else None,
             remarks=said,
+            source_digest=origin.digest,
         )
         for line_number, (label, concentration), row in zip(numbers, heads, values, strict=True)
     ]

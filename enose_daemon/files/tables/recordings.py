@@ -4,21 +4,32 @@ import re
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby, pairwise
+from typing import Any
 
 import numpy as np
 
 from enose_daemon.features import Floats, Recording
 from enose_daemon.files.limits import FileError, NoReadings, check_runs, shown
-from enose_daemon.files.options import ReadOptions
-from enose_daemon.files.phases.boundaries import Cycle, found_cycle, marked_cycles, timed_cycle
+from enose_daemon.files.options import ReadOptions, proposed
+from enose_daemon.files.phases.boundaries import (
+    CONTINUED,
+    NO_BASELINE,
+    UNMARKED,
+    Boundaries,
+    marked_boundaries,
+    phase_of_each_row,
+    timed_boundaries,
+)
 from enose_daemon.files.phases.marks import Marks, find_marks
-from enose_daemon.files.runs import ImportedRun
+from enose_daemon.files.runs import ImportedRun, Origin
 from enose_daemon.files.tables import time_column
-from enose_daemon.files.tables.columns import Columns, title
-from enose_daemon.files.tables.details import details
-from enose_daemon.files.tables.sensors import sensors_of
-from enose_daemon.files.tables.table import Indices, Table
+from enose_daemon.files.tables.columns import Columns
+from enose_daemon.files.tables.details import amounts, details
+from enose_daemon.files.tables.sensors import blank_error_codes, conditions_of, sensors_of
+from enose_daemon.files.tables.table import Table
 from enose_daemon.files.text.dates import Moments, date_in
+from enose_daemon.files.text.grid import Indices
+from firmware_protocol import Sensor
 
 # A serial line garbles a cell now and then. More than this share is a column that was misunderstood.
 GARBLED = 0.02
@@ -31,46 +42,82 @@ _TITLED_LABEL = re.compile(r"\W*(?:label|class|sample type) *[:=,;\t]+ *([^\s,;]
 
 
 def read_recordings(
-    source: str, table: Table, columns: Columns, dated: Moments | None, options: ReadOptions
+    origin: Origin, table: Table, columns: Columns, dated: Moments | None, options: ReadOptions
 ) -> list[ImportedRun]:
     if len(table.rows) < MIN_ROWS:
         raise NoReadings(
             table.grid.name, "one row of numbers, which is no recording. For a run, give --layout features"
         )
-    sensors = sensors_of(table, columns, options)
+    sensors = sensors_of(table, columns.sensors, options) + conditions_of(table, columns.conditions)
     time = time_column.times(table, columns, options, dated)
     order = _usable_rows(table, columns, time)
     if len(order) < len(table.rows) or order[0] > 0:
         table = table.only(order)
-    seconds, readings = time.seconds[order], _readings(table, columns)
-    about, marks = details(table, columns), find_marks(table, columns, options)
+    seconds, readings = time.seconds[order], _readings(table, columns, sensors)
+    gases = readings[:, : len(columns.sensors)]
+    if "label" not in columns.roles and options.label_column is None and options.label is None:
+        _find_annotations(table, columns)
+    marks = find_marks(table, columns, gases, options)
+    if "label" not in columns.roles and options.label_column is None and options.label is None:
+        _ask_about_words(table, columns)
+    about, amount = details(table, columns), amounts(table, columns)
     titled_date, titled_label = _titled(table, columns, wants_date=not (dated or time).dated)
 
     runs: list[ImportedRun] = []
-    for first, end in _pieces(table, columns, seconds, _breaks(about, marks, options)):
+    pieces = _pieces(table, columns, seconds, _breaks(about, marks, options))
+    unmarked = CONTINUED if "label" in about and "run" not in about and _is_one_stream(seconds, pieces) else UNMARKED
+    for first, end in pieces:
         elapsed = time_column.even_out(seconds[first:end])
-        found, said = _cycles(table, elapsed, readings[first:end], marks.within(first, end), options)
+        found, said = _boundaries(table, elapsed, marks.within(first, end), options)
         check_runs(table.grid.name, len(runs) + len(found))
-        for start, test, clean, stop in found:
-            phases = np.repeat(np.arange(3, dtype=np.uint8), [test - start, clean - test, stop - clean])
-            times = np.round(elapsed[start:stop] - elapsed[start], 6)
-            # From the test's first row, or else the nearest row above it that has one.
-            label, group = (
-                next(filter(None, reversed(about.get(role, [])[first + start : first + test + 1])), None)
-                for role in ("label", "group")
+        for start, test, clean, stop in found or [Boundaries(0, end - first - 1, end - first, end - first)]:
+            rows = slice(first + start, first + stop)
+            phases = (
+                phase_of_each_row(max(test - start, 1), max(clean - start, 2), stop - start)
+                if found
+                else np.full(stop, unmarked, np.uint8)
             )
-            lacks = ["no baseline before the test, so there are no features"] * (test == start)
+            # From the test's first row, or else the nearest row above it that has one.
+            stated: dict[str, Any] = {
+                name: cell
+                for name in ("label", "group", "operator", "assay", "sample_id", "lot", "expected")
+                if (cell := next(filter(None, reversed(about.get(name, [])[rows.start : first + test + 1])), None))
+            }
+            dose = np.fmax.reduce(amount[first + test : first + clean] if found else amount[rows])
             run = ImportedRun(
-                f"{source}#{len(runs) + 1}",
+                f"{origin.name}#{len(runs) + 1}",
                 sensors,
-                Recording(sensors, times, phases, readings[first + start : first + stop]),
-                label=label or titled_label,
-                group=group,
-                measured_at=(dated or time).at(order[first + start]) or titled_date,
-                remarks=(*columns.remarks, *said, *lacks),
+                Recording(sensors, np.round(elapsed[start:stop] - elapsed[start], 6), phases, readings[rows]),
+                measured_at=(dated or time).at(order[rows.start]) or titled_date,
+                remarks=(*columns.remarks, *said, *([NO_BASELINE] if test == start else [])),
+                amount=None if np.isnan(dose) else float(dose),
+                source_digest=origin.digest,
+                **({"label": titled_label} | stated),
             )
             runs.append(run)
-    return [replace(runs[0], source=source)] if len(runs) == 1 else runs
+    return [replace(runs[0], source=origin.name)] if len(runs) == 1 else runs
+
+
+def _find_annotations(table: Table, columns: Columns) -> None:
+    """A column of text that is empty but for spans of rows holds labels, whatever it is called."""
+    for column in columns.texts:
+        cells = table.texts(column)
+        if not cells[0] and (spans := stretches(cells)) and np.median(spans) >= CURVE_ROWS:
+            columns.roles["label"] = column
+            columns.remarks.append(f"labels from {table.title(column)} (see --label-column)")
+            return
+
+
+def _ask_about_words(table: Table, columns: Columns) -> None:
+    for column in columns.texts:
+        cells = table.texts(column)
+        found = list(dict.fromkeys(filter(None, cells)))
+        if len(found) > 1 and CURVE_ROWS * len(stretches(cells)) <= len(cells):
+            raise FileError(
+                f"{table.grid.name}: are {', '.join(map(shown, found[:4]))} in {table.title(column)} labels? "
+                f"If so, give {proposed('label_column', table.title(column))}. If they are phases, give "
+                f"{proposed('phase_column', table.title(column))}. If neither, give --label-column none."
+            )
 
 
 def stretches(cells: list[str]) -> list[int]:
@@ -106,16 +153,26 @@ def _pieces(table: Table, columns: Columns, seconds: Floats, breaks: set[int]) -
     return pieces
 
 
-def _cycles(
-    table: Table, seconds: Floats, readings: Floats, marks: Marks, options: ReadOptions
-) -> tuple[list[Cycle], list[str]]:
+def _is_one_stream(seconds: Floats, pieces: list[tuple[int, int]]) -> bool:
+    steps = np.diff(seconds)
+    joins = steps[[first - 1 for first, _ in pieces[1:]]]
+    return len(pieces) > 1 and bool(np.all((joins >= 0) & (joins <= 10 * np.mean(steps[: pieces[0][1] - 1]))))
+
+
+def _boundaries(
+    table: Table, seconds: Floats, marks: Marks, options: ReadOptions
+) -> tuple[list[Boundaries], list[str]]:
+    """None if nothing marks them."""
     if options.phases:
-        return [timed_cycle(table.grid.name, seconds, options.phases)], []
-    if found := marked_cycles(marks, len(seconds)):
-        said = [] if marks.by_column else ["phases from the marker lines"]
-        return found, said + [f"skipped: {found[0].start} rows before the baseline"] * (found[0].start > 0)
-    cycle, said = found_cycle(seconds, readings)
-    return [cycle], said
+        return [timed_boundaries(table.grid.name, seconds, options.phases)], []
+    found = [each for each in marked_boundaries(marks, len(seconds)) if each.stop - each.start >= MIN_ROWS]
+    # A column that says `test` throughout marks nothing.
+    if not found or found[0] == (0, 0, len(seconds), len(seconds)):
+        return [], []
+    said = [] if marks.by_column else ["phases from the marker lines"]
+    if found[0].start:
+        said.append(f"skipped: {found[0].start} rows before the baseline")
+    return found, said
 
 
 def _usable_rows(table: Table, columns: Columns, time: Moments) -> Indices:
@@ -133,17 +190,23 @@ def _usable_rows(table: Table, columns: Columns, time: Moments) -> Indices:
     return rows[::-1] if np.all(steps <= 0) and steps.any() else rows
 
 
-def _readings(table: Table, columns: Columns) -> Floats:
-    readings = table.numbers(columns.sensors)
+def _readings(table: Table, columns: Columns, channels: tuple[Sensor, ...]) -> Floats:
+    places = columns.sensors + columns.conditions
+    readings = table.numbers(places)
     if (garbled := np.isinf(readings)).any():
-        place = int(garbled.sum(axis=0).argmax())
-        row, column = int(garbled[:, place].argmax()), columns.sensors[place]
-        fault = f"{shown(table.cell(row, column))} in {title(table, column)} is no number"
-        if garbled[:, place].sum() > 1 + GARBLED * len(readings):
+        counts = garbled.sum(axis=0)
+        # A garbled condition is no reason to refuse the smells.
+        place = int(
+            counts[: len(columns.sensors)].argmax() if counts[: len(columns.sensors)].any() else counts.argmax()
+        )
+        row, column = int(garbled[:, place].argmax()), places[place]
+        fault = f"{shown(table.cell(row, column))} in {table.title(column)} is no number"
+        if counts[place] > 1 + GARBLED * len(readings) and column in columns.sensors:
             raise FileError(f"{table.where(row)}: {fault}. Mend it, or leave the column out with --columns.")
         columns.remarks.append(f"taken as missing: {table.lines(table.rows[garbled.any(axis=1)])}, where {fault}")
         readings[garbled] = np.nan
-    if empty := [title(table, columns.sensors[place]) for place in np.flatnonzero(np.isnan(readings).all(axis=0))]:
+    columns.remarks += blank_error_codes(channels, readings)
+    if empty := [channels[n].name for n in np.flatnonzero(np.isnan(readings[0])) if np.isnan(readings[:, n]).all()]:
         columns.remarks.append(f"no values in {', '.join(empty)}")
     return readings
 
@@ -153,6 +216,6 @@ def _titled(table: Table, columns: Columns, wants_date: bool) -> tuple[datetime 
     lines = [line[:200] for line in table.header.title]
     date = next(filter(None, map(date_in, lines)), None) if wants_date else None
     label = next((match[1] for line in lines if (match := _TITLED_LABEL.fullmatch(line))), None)
-    if taken := ["date"] * bool(date) + ["label"] * bool(label):
+    if taken := [name for name, found in (("date", date), ("label", label)) if found]:
         columns.remarks.append(f"{' and '.join(taken)} from the lines above the table")
     return date, label

@@ -2,16 +2,18 @@
 
 from contextlib import suppress
 from enum import IntEnum
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from enose_daemon.features import Floats
-from enose_daemon.files.text.grid import Grid
+from enose_daemon.files.text.decimals import parse_decimals
+from enose_daemon.files.text.grid import Grid, Lines
 from enose_daemon.files.text.numbers import cell_value, is_number
 
-# numpy converts this many lines at once. A block with anything odd in it is read cell by cell instead.
-BLOCK = 512
+BLOCK_CELLS = 2**15
+SLOW_BLOCK_LINES = 256
 _COMMENT = ("# ", "//")
 
 
@@ -24,20 +26,32 @@ class Line(IntEnum):
 
 def scan(grid: Grid, width: int, numeric: dict[int, str], decimal: str) -> tuple[NDArray[np.uint8], Floats]:
     """What each line is, and its values in the `numeric` columns: infinity where a cell is no number."""
-    lines, separator = grid.lines, grid.separator
-    kinds, values = np.zeros(len(lines), np.uint8), np.full((len(lines), len(numeric)), np.nan)
-    widths = [line.count(separator) + 1 for line in lines] if separator else [len(line.split()) for line in lines]
-    odd = (np.array(widths) != width) | np.array([line.startswith(_COMMENT) for line in lines])
-    regular = np.flatnonzero(~odd)
-    # The header makes the first block odd, so blocks start small.
-    blocks = np.split(regular, [n for n in (1, 8, 64) if n < len(regular)] + [*range(BLOCK, len(regular), BLOCK)])
-    for block in filter(len, blocks):
-        values[block] = _read_block([lines[at] for at in block.tolist()], separator, list(numeric), decimal)
-    values[np.isinf(values)] = np.nan
-    odd |= np.isnan(values).all(axis=1)
-    for at in np.flatnonzero(odd).tolist():
-        kinds[at], values[at] = _read_line(lines[at], separator, width, numeric, decimal)
+    count, separator, columns = len(grid.lines), grid.separator, list(numeric)
+    kinds, values = np.zeros(count, np.uint8), np.empty((count, len(numeric)))
+    # A block with anything odd in it is read more slowly. The header makes the first odd, so blocks start small.
+    size = max(16, BLOCK_CELLS // width)
+    edges = sorted({*(n for n in (0, 1, 8) if n < count), *range(0, count, size), count})
+    for first, end in pairwise(edges):
+        lines, block = grid.lines.only(slice(first, end)), values[first:end]
+        plain, text = None, lines.joined()
+        if separator and not any(mark[:1].encode() in text and mark.encode() in text for mark in _COMMENT):
+            plain = parse_decimals(text, separator, decimal, width, columns)
+        block[:] = _read_regular(lines, separator, width, columns, decimal) if plain is None else plain
+        if np.isnan(block[:, 0]).any():
+            for at in np.flatnonzero(np.isnan(block).all(axis=1)).tolist():
+                kinds[first + at], block[at] = _read_line(lines[at], separator, width, numeric, decimal)
     return kinds, values
+
+
+def _read_regular(lines: Lines, separator: str | None, width: int, columns: list[int], decimal: str) -> Floats:
+    """NaN in the lines that are left to be read cell by cell."""
+    texts, values = list(lines), np.full((len(lines), len(columns)), np.nan)
+    widths = (line.count(separator) + 1 if separator else len(line.split()) for line in texts)
+    regular = [at for at, found in enumerate(widths) if found == width and not texts[at].startswith(_COMMENT)]
+    for first in range(0, len(regular), SLOW_BLOCK_LINES):
+        block = regular[first : first + SLOW_BLOCK_LINES]
+        values[block] = _read_block([texts[at] for at in block], separator, columns, decimal)
+    return np.where(np.isinf(values), np.nan, values)
 
 
 def _read_block(lines: list[str], separator: str | None, numeric: list[int], decimal: str) -> Floats | float:

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from enose_daemon.features import Floats
+from enose_daemon.features.levels import finite
 from enose_daemon.files.limits import FileError, NoReadings, shown
 from enose_daemon.files.tables.header import Header, find_header, is_header
 from enose_daemon.files.tables.scan import Line, scan
-from enose_daemon.files.text.grid import Grid, check_shape, spread
+from enose_daemon.files.text.grid import Grid, Indices, check_shape, spread
 from enose_daemon.files.text.numbers import cell_value, decimal_sign, is_missing, is_number, unit_of
-
-Indices = NDArray[np.intp]
 
 # Rows before the first header are left over from an earlier session, if there are no more than this.
 STALE_ROWS = 10
@@ -37,6 +36,12 @@ class Table:
     numeric: dict[int, str]  # the columns of numbers, with the unit typed beside them
     values: Floats  # a column for each of `numeric`; infinity where a cell is no number
 
+    def title(self, column: int) -> str:
+        return self.header.names[column] or f"column {column + 1}"
+
+    def unit(self, column: int) -> str:
+        return self.header.units[column] or self.numeric.get(column, "")
+
     def where(self, row: int) -> str:
         return f"{self.grid.name}, line {self.grid.numbers[self.rows[row]]}"
 
@@ -44,30 +49,39 @@ class Table:
         return f"line {self.grid.numbers[places[0]]}" + f" and {len(places) - 1} more" * (len(places) > 1)
 
     def cell(self, row: int, column: int) -> str:
-        return self.texts(column, slice(row, row + 1))[0]
+        return self.grid.lines.only(self.rows[row : row + 1]).cells(column, self.grid.separator)[0]
 
-    def texts(self, column: int, rows: slice = slice(None)) -> list[str]:
-        lines, separator = self.grid.lines, self.grid.separator
-        cells = (lines[at].split(separator, column + 1) for at in self.rows[rows].tolist())
-        return [row[column].strip() if column < len(row) else "" for row in cells]
+    def texts(self, column: int) -> list[str]:
+        if column not in self._texts:
+            self._texts[column] = self.grid.lines.only(self.rows).cells(column, self.grid.separator)
+        return self._texts[column]
+
+    def column(self, column: int) -> Floats:
+        """NaN where a cell holds no number."""
+        return finite(self.numbers([column])[:, 0])
 
     def sampled(self, column: int) -> list[str]:
         """Cells from all over the column, but for the empty ones."""
         return [row[column].strip() for row in self._sample if column < len(row) and not is_missing(row[column])]
 
     def numbers(self, columns: list[int]) -> Floats:
-        """NaN where a value is missing, and infinity where a cell holds something else."""
-        values = self.values.take([self._places.get(column, 0) for column in columns], axis=1)
-        if others := {place: column for place, column in enumerate(columns) if column not in self.numeric}:
-            for row, at in enumerate(self.rows.tolist()):
-                cells = self.grid.lines[at].split(self.grid.separator)
-                for place, column in others.items():
-                    values[row, place] = cell_value(cells[column], self.decimal) if column < len(cells) else np.nan
+        """NaN where a value is missing, and infinity where a cell holds something else. Often no copy."""
+        places = [self._places.get(column, -2) for column in columns]
+        if places[0] >= 0 and places == list(range(places[0], places[0] + len(places))):
+            return self.values[:, places[0] : places[-1] + 1]
+        values = self.values.take(places, axis=1, mode="clip")
+        for place, column in enumerate(columns):
+            if column not in self.numeric:
+                values[:, place] = [cell_value(cell, self.decimal) for cell in self.texts(column)]
         return values
 
     @cached_property
     def _sample(self) -> list[list[str]]:
         return [self.grid.lines[at].split(self.grid.separator) for at in self.rows[spread(len(self.rows))].tolist()]
+
+    @cached_property
+    def _texts(self) -> dict[int, list[str]]:
+        return {}
 
     @cached_property
     def _places(self) -> dict[int, int]:
@@ -96,7 +110,10 @@ def find_table(grid: Grid, decimal: str | None) -> Table:
     torn, asides = places[kinds == Line.TORN], places[kinds == Line.TEXT]
     if len(torn) > 2 + len(rows) // 10:
         raise torn_error(grid, torn[0], width)
-    return Table(grid, header, rows, torn, asides, decimal, numeric, values[rows])
+    unbroken = rows[-1] - rows[0] == len(rows) - 1
+    return Table(
+        grid, header, rows, torn, asides, decimal, numeric, values[rows[0] : rows[-1] + 1] if unbroken else values[rows]
+    )
 
 
 def torn_error(grid: Grid, at: int, width: int) -> FileError:

@@ -7,7 +7,7 @@ import numpy as np
 from enose_daemon.features import Floats
 from enose_daemon.files.limits import FileError, shown
 from enose_daemon.files.options import ReadOptions
-from enose_daemon.files.tables.columns import Columns, numbered_dates, title
+from enose_daemon.files.tables.columns import Columns, numbered_dates
 from enose_daemon.files.tables.table import Table
 from enose_daemon.files.text.dates import DAY, Moments, as_clocks, moments
 from enose_daemon.files.text.numbers import words
@@ -43,8 +43,7 @@ def times(table: Table, columns: Columns, options: ReadOptions, dated: Moments |
         cells = _cells(table, column)
         return _checked(table, moments(cells, options.date_order), cells, remarks)
     if column is not None:
-        values = table.numbers([column])[:, 0]
-        values[np.isinf(values)] = np.nan
+        values = table.column(column)
         steps = np.abs(np.diff(values[~np.isnan(values)]))
         step = float(np.median(steps[steps > 0])) if steps.any() else 0.0
         # A column that counts the rows gives way to a rate.
@@ -102,7 +101,7 @@ def _scaled(
     if unit is None:
         # No nose is read less often than once a minute, and boards count in whole milliseconds.
         unit = "us" if step > 20_000 else "ms" if step >= 20 and step not in (30, 60) else "s"
-        remarks.append(f"{title(table, column)} is taken as the time in {unit} (see --time-unit)")
+        remarks.append(f"{table.title(column)} is taken as the time in {unit} (see --time-unit)")
     return Moments(values * SECONDS[unit])
 
 

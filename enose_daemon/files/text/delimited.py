@@ -2,29 +2,34 @@
 
 import csv
 import re
-from dataclasses import replace
+from collections.abc import Iterator
+from itertools import chain, islice
 
-from enose_daemon.files.text.grid import SEPARATORS, Grid, check_shape, from_rows, lines_of, spread
-from enose_daemon.files.text.logs import PREFIX, from_log, is_log, unwrapped
+from enose_daemon.files.limits import FileError
+from enose_daemon.files.text.grid import JOINER, SEPARATORS, Grid, Lines, check_shape, from_rows, lines_of, spread
+from enose_daemon.files.text.logs import PREFIX, from_log, unwrapped
 from enose_daemon.files.text.numbers import is_number
+from enose_daemon.lines import is_log
+
+# A quoted cell may go on for this many lines.
+QUOTED_LINES = 20
 
 
-def from_text(name: str, text: str, decimal: str | None) -> Grid:
+def from_text(name: str, data: bytes, decimal: str | None) -> Grid:
     # A JSON list of objects is a log whose lines have run together.
-    every = lines_of(name, re.sub(r"\}, ?\{", "}\n{", text) if text.startswith("[{") else text)
-    numbers = [number for number, line in enumerate(every, 1) if line.strip(' \t,;|"')]
-    lines = unwrapped([every[number - 1] for number in numbers])
+    lines, numbers = lines_of(name, re.sub(rb"\}, ?\{", b"}\n{", data) if data.startswith(b"[{") else data)
+    lines = unwrapped(lines)
     sample = [lines[at] for at in spread(len(lines))]
     check_shape(name, 1, max((line.count(sign) for line in sample for sign in SEPARATORS + " "), default=0) // 4)
     bare = [PREFIX.sub("", line) for line in sample]
     if is_log(bare):
         return from_log(name, lines, numbers)
-    quoted = '"' in text
+    quoted = b'"' in lines.data
     separator = _separator(bare, SEPARATORS.replace(",", "") if decimal == "," and not quoted else SEPARATORS)
     if bare != sample:
-        lines = [PREFIX.sub(rf"\1\2{separator or ' '}", line) for line in lines]
+        lines = Lines.of(PREFIX.sub(rf"\1\2{separator or ' '}", line) for line in lines)
     grid = Grid(name, lines, numbers, separator)
-    return _without_quotes(grid) if quoted else grid
+    return from_rows(name, _unquoted(grid)) if quoted else grid
 
 
 def _separator(sample: list[str], signs: str) -> str | None:
@@ -47,23 +52,19 @@ def _split(line: str, separator: str | None) -> list[str]:
     return next(csv.reader([line.strip(" ")], delimiter=separator or " ", skipinitialspace=True), [])
 
 
-def _without_quotes(grid: Grid) -> Grid:
-    lines, separator = grid.lines, grid.separator
-    if separator and not any(separator in "".join(line.split('"')[1::2]) or _odd_quotes(line) for line in lines):
-        return replace(grid, lines=[line.replace('"', "") for line in lines])
-    rows, at = [], 0
-    while at < len(lines):
-        # A quoted cell may hold line breaks. A quote that no nearby line closes is noise, and must swallow no rows.
-        size = 1
-        if lines[at].count('"') % 2:
-            size = next((n + 1 for n, line in enumerate(lines[at : at + 10]) if n and line.count('"') % 2), 1)
-        cells = _split(" ".join(lines[at : at + size]), separator)
-        if size > 1 and len(cells) < 2 + max(len(line.split(separator)) for line in lines[at : at + size]) // 2:
-            size, cells = 1, lines[at].split(separator)
-        rows.append((grid.numbers[at], cells))
-        at += size
-    return from_rows(grid.name, rows)
-
-
-def _odd_quotes(line: str) -> bool:
-    return '""' in line or line.count('"') % 2 == 1
+def _unquoted(grid: Grid) -> Iterator[tuple[int, list[str]]]:
+    lines = zip(grid.numbers.tolist(), grid.lines, strict=True)
+    for number, line in lines:
+        if '"' not in line:
+            yield number, [line.replace(grid.separator, JOINER)] if grid.separator else line.split()
+            continue
+        # The reader takes further lines only while a quote is open.
+        further = (f" {line}" for _, line in islice(lines, QUOTED_LINES))
+        reader = csv.reader(chain([line.strip(" ")], further), delimiter=grid.separator or " ", skipinitialspace=True)
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            raise FileError(f"{grid.name}, line {number}: {error}. Look for an unclosed quote.") from None
+        if reader.line_num > QUOTED_LINES:
+            raise FileError(f"{grid.name}, line {number}: a quote is never closed. Close or remove it.")
+        yield number, cells

@@ -1,34 +1,105 @@
 """A file of any format, as lines that all split into cells in one way."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
 from enose_daemon.files.limits import MAX_CELLS, MAX_COLUMNS, MAX_LINES, FileError
+
+Indices = NDArray[np.intp]
 
 SEPARATORS = "\t;|,"
 # Joins cells that may themselves hold any of the separators.
 JOINER = "\x1f"
 SAMPLE_LINES = 48
+# Bytes that numpy searches at once: few enough to stay in the processor's cache.
+CHUNK = 2**18
 
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00\x1a\x1f\ufeff]")
+_CODES = ("\x1b", "\x00", "\x1a", "\x1f", "\ufeff")
+_TERMINAL_CODES = r"\x1b\[[0-9;?]*[A-Za-z]|[\x00\x1a\x1f]|" + "\ufeff"
+_FILLERS = b' \t,;|"'
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Places in one UTF-8 text. A string for each line would take several times the file's size."""
+
+    data: bytes
+    starts: Indices
+    ends: Indices
+
+    @classmethod
+    def split(cls, data: bytes) -> "Lines":
+        codes = np.frombuffer(data, np.uint8)
+        breaks = [at + np.flatnonzero(codes[at : at + CHUNK] == ord("\n")) for at in range(0, len(data), CHUNK)]
+        ends = np.concatenate([*breaks, [len(data)]])
+        return cls(data, np.append(0, ends[:-1] + 1), ends)
+
+    @classmethod
+    def of(cls, lines: Iterable[str]) -> "Lines":
+        data = bytearray()
+        for line in lines:
+            data += line.encode() + b"\n"
+        return cls.split(bytes(data)).only(slice(-1))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, at: int | np.intp) -> str:
+        return self.data[self.starts[at] : self.ends[at]].decode()
+
+    def __iter__(self) -> Iterator[str]:
+        return (self.data[start:end].decode() for start, end in zip(self.starts, self.ends, strict=True))
+
+    def only(self, places: Indices | slice) -> "Lines":
+        return Lines(self.data, self.starts[places], self.ends[places])
+
+    def joined(self) -> bytes:
+        if np.array_equal(self.starts[1:], self.ends[:-1] + 1):
+            return self.data[self.starts[0] : self.ends[-1]]
+        return b"\n".join(self.data[start:end] for start, end in zip(self.starts, self.ends, strict=True))
+
+    def blocks(self) -> Iterator["Lines"]:
+        size = 1 + CHUNK * len(self) // (len(self.data) + 1)
+        return (self.only(slice(at, at + size)) for at in range(0, len(self), size))
+
+    def cells(self, column: int, separator: str | None) -> list[str]:
+        """One cell of each line; empty where the line is too short."""
+        if separator is None:
+            return ["".join(line.split(None, column + 1)[column : column + 1]) for line in self]
+        found = []
+        # Equal cells share one string.
+        known: dict[bytes, str] = {}
+        for block in self.blocks():
+            low, high = block.starts.min(), block.ends.max()
+            marks = low + np.flatnonzero(np.frombuffer(self.data, np.uint8)[low:high] == ord(separator))
+            marks, first = np.append(marks, high), np.searchsorted(marks, block.starts)
+            starts = marks.take(first + column - 1, mode="clip") + 1 if column else block.starts
+            ends = np.minimum(marks.take(first + column, mode="clip"), block.ends)
+            cells = [self.data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+            known = {cell: known.get(cell) or cell.decode().strip() for cell in set(cells)}
+            found += [known[cell] for cell in cells]
+        return found
+
+
+@dataclass(frozen=True, eq=False)
 class Grid:
     """The lines that are not empty, and the number of each in its file. A separator of None is white space."""
 
     name: str
-    lines: list[str]
-    numbers: Sequence[int]
+    lines: Lines
+    numbers: Indices
     separator: str | None
 
     @cached_property
     def sample(self) -> list[tuple[int, list[str]]]:
-        return [(self.numbers[at], self.lines[at].split(self.separator)) for at in spread(len(self.lines))]
+        return [(int(self.numbers[at]), self.lines[at].split(self.separator)) for at in spread(len(self.lines))]
 
-    def shown(self, at: int) -> str:
+    def shown(self, at: int | np.intp) -> str:
         return self.lines[at].replace(JOINER, ", ").strip(", ")
 
 
@@ -48,18 +119,32 @@ def check_shape(name: str, rows: int, columns: int) -> None:
 
 def without_codes(text: str) -> str:
     """Terminals leave colour codes and padding in their logs."""
-    return _TERMINAL_CODES.sub("", text) if any(code in text for code in "\x1b\x00\x1a\x1f\ufeff") else text
+    return re.sub(_TERMINAL_CODES, "", text) if any(code in text for code in _CODES) else text
 
 
-def lines_of(name: str, text: str) -> list[str]:
-    text = without_codes(text)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    check_shape(name, text.count("\n"), 1)
-    return text.split("\n")
+def lines_of(name: str, data: bytes) -> tuple[Lines, Indices]:
+    """The lines of a UTF-8 text that hold more than separators, and the number of each."""
+    if any(code.encode()[:1] in data and code.encode() in data for code in _CODES):
+        data = re.sub(_TERMINAL_CODES.encode(), b"", data)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    codes = np.frombuffer(data, np.uint8)
+    check_shape(name, sum(np.count_nonzero(codes[at : at + CHUNK] == 10) for at in range(0, len(data), CHUNK)), 1)
+    lines = Lines.split(data)
+    filled = np.flatnonzero(lines.ends > lines.starts)
+    suspects = filled[np.isin(codes[lines.starts[filled]], list(_FILLERS))]
+    blank = [at for at in suspects.tolist() if not data[lines.starts[at] : lines.ends[at]].strip(_FILLERS)]
+    kept = np.setdiff1d(filled, np.array(blank, np.intp), assume_unique=True)
+    return lines.only(kept), kept + 1
 
 
 def from_rows(name: str, rows: Iterable[tuple[int, Sequence[str]]]) -> Grid:
-    joined = [(number, JOINER.join(cells).replace("\n", " ").replace("\r", " ")) for number, cells in rows]
-    kept = [(number, line) for number, line in joined if line.strip()]
-    return Grid(name, [line for _, line in kept], [number for number, _ in kept], JOINER)
+    numbers = []
+
+    def lines() -> Iterator[str]:
+        for number, cells in rows:
+            if (line := JOINER.join(cells).replace("\n", " ").replace("\r", " ")).strip():
+                numbers.append(number)
+                yield line
+
+    return Grid(name, Lines.of(lines()), np.array(numbers, np.intp), JOINER)

@@ -27,7 +27,7 @@ def worksheets(file: File, wanted: str | None) -> dict[str, Sheet]:
 
     # It warns of styles and extensions, which hold no readings.
     warnings.filterwarnings("ignore", module="openpyxl")
-    data = io.BytesIO(file.bytes())
+    data = io.BytesIO(file.content())
     try:
         with zipfile.ZipFile(data) as archive:
             check_archive(file.name, archive, MAX_FILE_BYTES)
