@@ -13,7 +13,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from enose_daemon import config
 
 Json = dict[str, Any]
-Purpose = Literal["sample", "training", "reference"]
+Purpose = Literal["sample", "training", "reference", "check", "blank"]
 Verdict = Literal["pass", "fail"]
 DEFAULT_URL = config.url_of(config.HOST, config.HTTP_PORT)
 

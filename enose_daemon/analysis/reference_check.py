@@ -20,13 +20,17 @@ def check_reference(
     transforms: Iterable[str] | None = None,
     groups: Iterable[Any] | None = None,
     false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
+    calibration: ArrayLike | None = None,
 ) -> ReferenceCheck:
     """Whether `run`, one row of features, is like the `earlier` runs, whose `groups` may be their days.
 
-    The same earlier runs give the same limit, so the distances of many checks make a control chart.
+    The same earlier runs give the same limit, so the distances of many checks make a control chart. With the runs
+    of a later `calibration`, the reference is expected where those lie, with the scatter of both.
     """
     model = Conformity(features_per_sensor, false_alarm_rate, transforms)
     model.fit(earlier, groups, min_runs=MIN_REFERENCE_RUNS)
+    if calibration is not None:
+        model.calibrate(calibration)
     rows: Any = [np.ma.ravel(run) if np.ma.isMaskedArray(run) else run]
     (result,) = model.assess(rows)
     reason = result.reason

@@ -33,8 +33,10 @@ def routes(station: Station) -> APIRouter:
         """
         if body and body.collect:
             response.status_code = 202
-            return station.engine.collect(body)
-        return calibration.calibrate(registry, body or Calibrating())
+            return station.worklists.collect(body)
+        done = calibration.calibrate(registry, body or Calibrating())
+        station.worklists.finish_complete_lists()
+        return done
 
     @router.get("/calibrations")
     def list_calibrations(before: Before = None, limit: Limit = 50, assay: Text = None) -> responses.CalibrationPage:

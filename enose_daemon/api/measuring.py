@@ -116,9 +116,9 @@ def run_routes(station: Station, stream: EventStream) -> APIRouter:
         return edits.correct(station.registry, run_id, body)
 
     @router.post("/runs/{run_id}/cancel")
-    def cancel_run(run_id: Id) -> RunView:
+    def cancel_run(run_id: Id, body: Signed | None = None) -> RunView:
         """Also ends the collection of reference runs that it belongs to. Exposed sensors are still cleaned."""
-        return engine.cancel(run_id)
+        return station.worklists.cancel_run(run_id, body or Signed())
 
     @router.get("/runs/{run_id}/curves")
     def get_curves(run_id: Id, most: Annotated[int | None, Query(ge=1, le=10**7)] = None) -> Frames:

@@ -65,7 +65,7 @@ def routes(station: Station) -> APIRouter:
             # Cut by bytes from the front: the file system counts bytes, and the ending tells the format.
             path = folder / PurePosixPath(upload.name).name.encode()[-250:].decode(errors="ignore")
             with path.open("wb") as file:
-                await _receive(
+                await receive(
                     request, file, files.MAX_TOTAL_BYTES if path.suffix.lower() == ".zip" else files.MAX_FILE_BYTES
                 )
             found = await run_in_threadpool(files.read, [path], options)
@@ -106,13 +106,13 @@ def routes(station: Station) -> APIRouter:
     @router.post("/models/import", openapi_extra=FILE_BODY)
     async def import_model(request: Request, operator: Operator = "", assay: Assay = DEFAULT_ASSAY) -> ModelView:
         """Put an exported model in force. Its answers are uncertain until it is calibrated here."""
-        await _receive(request, content := BytesIO(), transfer.MAX_FILE_BYTES)
+        await receive(request, content := BytesIO(), transfer.MAX_FILE_BYTES)
         return await run_in_threadpool(transfer.adopt, registry, content.getvalue(), operator, assay)
 
     return router
 
 
-async def _receive(request: Request, into: IO[bytes], limit: int) -> None:
+async def receive(request: Request, into: IO[bytes], limit: int) -> None:
     too_large = HTTPException(413, f"This file may be {limit >> 20} MiB at most. Send it in parts.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large

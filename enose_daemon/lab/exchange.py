@@ -174,7 +174,7 @@ def _row(run: ImportedRun, purpose: str | None, operator: str) -> dict[str, Any]
     purpose = purpose or run.purpose or ("sample" if run.label is None else "training")
     if purpose not in get_args(Purpose):
         raise Invalid("bad-file", f"{run.source}: its purpose must be one of {', '.join(get_args(Purpose))}.")
-    if purpose != "sample" and run.label is None:
+    if purpose not in ("sample", "blank") and run.label is None:
         raise Invalid("label-needed", f"{run.source}: a {purpose} run needs a label. Give --label or --label-column.")
     if len(run.label or "") > MAX_NAME:
         raise Invalid("bad-file", f"{run.source}: a label has {MAX_NAME} characters at most. Check --label-column.")

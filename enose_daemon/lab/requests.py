@@ -13,6 +13,8 @@ MAX_REFERENCES = 100
 MAX_FEATURES = 1024
 MAX_NAME = 200
 MAX_BLANKS = 256
+MAX_ROWS = 5000
+MAX_REPLICATES = 100
 
 Id = Annotated[int, Field(ge=0, le=2**53)]
 _ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
@@ -167,3 +169,62 @@ class ResultQuery(Request):
     before: Id | None = Field(default=None, description="The `next` of the page before")
     limit: int = Field(default=50, ge=1, le=1000)
     rescored: bool = Field(default=False, description="Rescorings too")
+
+
+class NewCheck(Signed):
+    assay: AssayName = DEFAULT_ASSAY
+    amount: Amount | None = Field(default=None, description="Of the standard that a quantity assay is checked with")
+    note: Note = ""
+
+
+class NewRow(SampleDetails):
+    purpose: Purpose = "sample"
+    assay: MaybeName = Field(default=None, description="By default the worklist's")
+    label: MaybeName = Field(default=None, description="Of a training or a reference run")
+    group: MaybeName = None
+    note: Note = ""
+    vial: MaybeName = Field(default=None, description="Its place in the rack or the autosampler")
+    replicates: int = Field(default=1, ge=1, le=MAX_REPLICATES, description="It becomes this many rows")
+
+
+class TrainingPlan(Request):
+    """Rounds that each hold every class or amount once, in a new order. A standard needs neither."""
+
+    classes: list[Name] = Field(default=[], max_length=MAX_ROWS)
+    amounts: list[Amount] = Field(default=[], max_length=MAX_ROWS)
+    repeats: int = Field(ge=1, le=MAX_ROWS, description="The number of rounds")
+    groups: list[Name] = Field(
+        default=[], max_length=MAX_ROWS, description="Bottles or days. Each gets an equal share of the rounds, in order"
+    )
+
+
+class ReferenceSeries(Request):
+    """Reference runs that end in a calibration. The keys are those of POST /calibrate."""
+
+    count: int = Field(default=4, ge=1, le=MAX_REFERENCES, description="How many runs, if there are no `amounts`")
+    amounts: list[Amount] = Field(
+        default=[], max_length=MAX_REFERENCES, description="A quantity assay's standards: one run for each"
+    )
+    label: MaybeName = None
+    shared: bool = False
+    until_enough: bool | None = None
+    force: bool = False
+    automatic: bool = Field(default=False, description="Once it is started, each run follows the last unasked")
+
+
+class WorklistHeading(Signed):
+    name: MaybeName = None
+    assay: AssayName = DEFAULT_ASSAY
+    lot: MaybeName = Field(default=None, description="Of the samples that name none")
+
+
+class NewWorklist(WorklistHeading):
+    """Give one of `rows`, `training` and `references`."""
+
+    rows: list[NewRow] | None = Field(default=None, min_length=1, max_length=MAX_ROWS)
+    training: TrainingPlan | None = None
+    references: ReferenceSeries | None = None
+
+
+class Explained(Signed):
+    reason: Note = ""

@@ -17,10 +17,13 @@ from enose_daemon.store.tables import (
     ResultStatus,
     RunState,
     Verdict,
+    WorklistKind,
+    WorklistState,
 )
 from firmware_protocol import Sensor
 
 PhaseName = Literal["baseline", "test", "clean"]
+RowState = Literal["waiting", "running", "done", "skipped"]
 Numbers = list[float | None]
 
 
@@ -404,6 +407,91 @@ class Collection(BaseModel):
     calibration_id: int | None
 
 
+class CheckView(BaseModel):
+    """A point of the control chart: `distance` against `limit`, over `measured_at`."""
+
+    run_id: int
+    assay: str
+    label: str
+    verdict: Verdict | None = Field(description="Null if the run could not be judged. Measure it again")
+    reason: str
+    distance: float | None
+    limit: float | None
+    amount: float | None = Field(description="Of a quantity assay's standard")
+    found: float | None = Field(description="The amount that it was found to have")
+    moved: list[Movement]
+    deviating_sensors: list[str] = Field(description="Worst first")
+    model_id: int
+    calibrated_at: datetime | None = Field(description="Of that model. The limits start anew when this changes")
+    excluded: bool
+    operator: str
+    measured_at: datetime | None
+
+
+class CheckPage(BaseModel):
+    items: list[CheckView]
+    next: int | None
+
+
+class RowView(BaseModel):
+    number: int = Field(description="From 1")
+    state: RowState = Field(description="A row whose run was of no use is `waiting` again")
+    instruction: str = Field(description="What to put in")
+    remark: str = Field(description="Why it has come up again, or what its check or blank showed")
+    purpose: Purpose
+    assay: str
+    sample_id: str | None
+    lot: str | None
+    expected: str | None
+    label: str | None
+    amount: float | None
+    group: str | None
+    note: str
+    vial: str | None
+    replicate: int
+    replicates: int
+    run_id: int | None = Field(description="Its last attempt")
+    run_ids: list[int]
+    result: ResultView | None = Field(description="Of a sample")
+    check: CheckView | None
+    carry_over: bool | None = Field(description="Whether a blank showed a response")
+    skipped_at: datetime | None
+    skipped_by: str | None
+    skip_reason: str | None
+
+
+class RowPage(BaseModel):
+    items: list[RowView]
+    next: int | None = Field(description="Pass it as `since` for the next page")
+
+
+class WorklistView(BaseModel):
+    id: int
+    name: str
+    kind: WorklistKind
+    state: WorklistState
+    rows: int
+    done: int
+    skipped: int
+    running: RowView | None = Field(description="The row that is in its baseline or test phase")
+    next: RowView | None = Field(description="The first row that waits. Start it by its `number`")
+    notice: str = Field(description="What the operator should know before the next row")
+    assays: list[str]
+    lots: list[str]
+    automatic: bool
+    calibration_id: int | None = Field(description="Of a reference series, refused or not")
+    message: str = Field(description="What came of a reference series, or why the list was cancelled")
+    operator: str
+    created_at: datetime
+    closed_at: datetime | None
+    cancelled_by: str | None
+
+
+class WorklistPage(BaseModel):
+    items: list[WorklistView]
+    next: int | None
+
+
 class ArrayView(BaseModel):
     """`origin` refers to `previous`. They are the array itself, unless a change still awaits its calibration."""
 
@@ -471,6 +559,9 @@ class Status(Health):
     verification: VerificationView | None
     questions: int
     collection: Collection | None
+    worklist: WorklistView | None = Field(description="The open one that was last worked on, or else the oldest")
+    last_check: CheckView | None = Field(description="The newest on these sensors, of any assay")
+    failed_check: int | None = Field(description="The run of the check that keeps this assay's results from being ok")
     dropped_lines: int
     lost_frames: int
     free_bytes: int

@@ -12,6 +12,7 @@ from enose_daemon.lab.requests import Training
 from enose_daemon.lab.responses import Health, ModelDetail, Status
 from enose_daemon.lab.settings import Settings
 from enose_daemon.lab.worker import Worker
+from enose_daemon.lab.worklists.runner import WorklistRunner
 from enose_daemon.store import Store
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array
 
@@ -27,6 +28,7 @@ class Station:
             raise
         self.events = Events()
         self.engine = RunEngine(settings, self.registry, self.events, self.publish_status)
+        self.worklists = WorklistRunner(self.registry, self.engine, settings.cycle, self.publish_status)
         self._background = Worker("background")
         self._publishing, self._training = threading.Lock(), threading.Lock()
 
@@ -36,6 +38,7 @@ class Station:
         self._background.submit(lambda: self._fill_fingerprints(0))
         self.registry.wait_for_rebuilds()
         self.engine.open()
+        self._background.submit(self.worklists.finish_complete_lists)
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +52,7 @@ class Station:
         return status.health_of(self.store, self.engine)
 
     def status(self, assay: str = DEFAULT_ASSAY) -> Status:
-        return status.status_of(self.settings, self.registry, self.engine, assay)
+        return status.status_of(self.settings, self.registry, self.engine, self.worklists, assay)
 
     def train(self, request: Training) -> ModelDetail:
         # One at a time: a training holds all of its runs in memory.

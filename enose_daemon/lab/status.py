@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib.metadata import version as installed_version
 
 from enose_daemon.analysis import learning
-from enose_daemon.lab import assays, health, questions, runs
+from enose_daemon.lab import assays, checks, health, questions, runs
 from enose_daemon.lab.acquisition.engine import RunEngine
 from enose_daemon.lab.errors import listed
 from enose_daemon.lab.models import catalogue, inputs
@@ -12,6 +12,8 @@ from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.responses import AssayView, CycleView, DriftView, Health, NextStep, Status, VerificationView
 from enose_daemon.lab.settings import Settings
+from enose_daemon.lab.worklists import views as worklist_views
+from enose_daemon.lab.worklists.runner import WorklistRunner
 from enose_daemon.store import Store
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Assay
 
@@ -23,8 +25,10 @@ def health_of(store: Store, engine: RunEngine) -> Health:
     return Health(instrument=engine.status().connection_with_hint, storage=store.health(), version=VERSION)
 
 
-def status_of(settings: Settings, registry: Registry, engine: RunEngine, assay: str = DEFAULT_ASSAY) -> Status:
-    store, instrument, active, series = registry.store, engine.status(), engine.active, engine.series
+def status_of(
+    settings: Settings, registry: Registry, engine: RunEngine, worklists: WorklistRunner, assay: str = DEFAULT_ASSAY
+) -> Status:
+    store, instrument, active = registry.store, engine.status(), engine.active
     snapshot, array = registry.snapshot(assay), registry.array
     if snapshot is None and assay != DEFAULT_ASSAY:
         with store.read() as session:
@@ -52,7 +56,10 @@ def status_of(settings: Settings, registry: Registry, engine: RunEngine, assay: 
         drift=_drift(snapshot) if snapshot else None,
         verification=_verification(snapshot) if snapshot else None,
         questions=len(questions.waiting(store, snapshot.model, settings.questions)[0]) if snapshot else 0,
-        collection=series.view if series else None,
+        collection=worklists.collection(),
+        worklist=worklist_views.current(registry),
+        last_check=checks.latest(store, array.id) if array else None,
+        failed_check=snapshot.model.failed_check if snapshot else None,
         dropped_lines=instrument.dropped_lines,
         lost_frames=instrument.lost_frames,
         free_bytes=store.free_bytes(),

@@ -11,7 +11,7 @@ from enose_daemon.features import Flag, Floats
 from enose_daemon.store.columns import Flags, Moment, Sensors, Vector
 from firmware_protocol import Sensor, conditions, gas_sensors
 
-Purpose = Literal["sample", "training", "reference"]
+Purpose = Literal["sample", "training", "reference", "check", "blank"]
 RunState = Literal["running", "done", "failed", "cancelled"]
 ModelKind = Literal["training", "calibration", "array", "import", "rebuild"]
 UpdateKind = Literal["fit", "calibrate", "observe", "watch", "reference", "confirm", "correct", "forget"]
@@ -21,6 +21,8 @@ Verdict = Literal["pass", "fail"]
 AssayKind = Literal["identity", "conformity", "quantity"]
 EditedField = Literal["label", "excluded", "amount", "group", "note", "sample_id", "lot", "expected", "question"]
 ActivationCause = Literal["made", "operator", "board"]
+WorklistKind = Literal["samples", "training", "references"]
+WorklistState = Literal["open", "finished", "cancelled"]
 
 DEFAULT_ASSAY = "default"
 
@@ -174,7 +176,7 @@ class Edit(Table):
 class Model(Table):
     """One step from its parent, as that stood at `parent_revision`. `state` is before its own updates.
 
-    Only `invalid_reason` and `rebuild_error` ever change.
+    Only `invalid_reason`, `rebuild_error` and `failed_check` ever change.
     """
 
     __tablename__ = "models"
@@ -209,6 +211,8 @@ class Model(Table):
     # Why it must be rebuilt before any answer is `ok`, and why that failed. Kept up to date while it is in force.
     invalid_reason: Mapped[str | None]
     rebuild_error: Mapped[str | None]
+    # The run of the failed check that keeps its answers from being `ok`. Kept up to date while it is in force.
+    failed_check: Mapped[int | None]
     report: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
     operator: Mapped[str] = mapped_column(default="")
     at: Mapped[datetime] = mapped_column(default=now)
@@ -320,3 +324,71 @@ class Result(Table):
     # Who asked for a rescoring.
     operator: Mapped[str] = mapped_column(default="")
     at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Check(Table):
+    """A run of purpose `check`, judged against the limits of a model. It is never changed."""
+
+    __tablename__ = "checks"
+    __table_args__ = (Index("checks_by_verdict", "verdict", "run_id"),)
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), primary_key=True)
+    model_id: Mapped[int] = mapped_column(ForeignKey("models.id"))
+    # The run's, as they stood.
+    label: Mapped[str]
+    amount: Mapped[float | None]
+    # None if the run could not be judged.
+    verdict: Mapped[Verdict | None] = mapped_column(String)
+    reason: Mapped[str]
+    distance: Mapped[float | None]
+    limit: Mapped[float | None]
+    # The amount that a quantity assay found.
+    found: Mapped[float | None]
+    # For each sensor, the logarithm of its response over the expected one, and the indices of those that deviate.
+    moved: Mapped[Floats | None] = mapped_column(Vector)
+    deviating: Mapped[list[int]] = mapped_column(JSON, default=list)
+
+
+class Worklist(Table):
+    """Runs to be measured in order. How far it has got is read from its rows' runs."""
+
+    __tablename__ = "worklists"
+    __table_args__ = (Index("worklists_by_state", "state", "id"), Index("worklists_automatic", "automatic", "id"))
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    kind: Mapped[WorklistKind] = mapped_column(String)
+    state: Mapped[WorklistState] = mapped_column(String, default="open")
+    last_run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"))
+    # Of a reference series: whether each run follows the last unasked, how it is to calibrate, and what came of that.
+    automatic: Mapped[bool] = mapped_column(default=False)
+    calibrating: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    calibration_id: Mapped[int | None] = mapped_column(ForeignKey("calibrations.id"))
+    message: Mapped[str] = mapped_column(default="")
+    operator: Mapped[str] = mapped_column(default="")
+    at: Mapped[datetime] = mapped_column(default=now)
+    closed_at: Mapped[datetime | None]
+    cancelled_by: Mapped[str | None]
+
+
+class WorklistRow(Table):
+    """One run of a worklist. `run_ids` are all of its attempts, and `run_id` is the last."""
+
+    __tablename__ = "worklist_rows"
+    worklist_id: Mapped[int] = mapped_column(ForeignKey("worklists.id"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    purpose: Mapped[Purpose] = mapped_column(String)
+    assay: Mapped[str]
+    sample_id: Mapped[str | None]
+    lot: Mapped[str | None]
+    expected: Mapped[str | None]
+    label: Mapped[str | None]
+    amount: Mapped[float | None]
+    group: Mapped[str | None]
+    note: Mapped[str]
+    vial: Mapped[str | None]
+    replicate: Mapped[int]
+    replicates: Mapped[int]
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"), index=True)
+    run_ids: Mapped[list[int]] = mapped_column(JSON, default=list)
+    skipped_at: Mapped[datetime | None]
+    skipped_by: Mapped[str | None]
+    skip_reason: Mapped[str | None]

@@ -14,7 +14,7 @@ from enose_daemon.files.tables.table import Table
 from enose_daemon.files.text.escaping import unescaped
 from enose_daemon.files.text.numbers import plain
 
-PURPOSES = ("sample", "training", "reference")
+PURPOSES = ("sample", "training", "reference", "check", "blank")
 
 
 # As pandas, R and spreadsheets write a missing value. `none` is left alone: it may be a class.

@@ -5,25 +5,26 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Protocol
 
 from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
 
 from enose_daemon import config
 from enose_daemon.features import Recording
 from enose_daemon.instrument import CANCELLED, Instrument, InstrumentError, Status
-from enose_daemon.lab import fingerprints, processing, results, runs
+from enose_daemon.lab import checks, fingerprints, processing, results, runs
 from enose_daemon.lab.acquisition import planning
 from enose_daemon.lab.acquisition.adaptive import AdaptiveCycle
-from enose_daemon.lab.acquisition.references import ReferenceSeries
-from enose_daemon.lab.errors import Conflict, LabError
+from enose_daemon.lab.errors import Conflict
 from enose_daemon.lab.events import Events
 from enose_daemon.lab.models import arrays
 from enose_daemon.lab.models.registry import Registry
-from enose_daemon.lab.requests import Calibrating, NewRun
-from enose_daemon.lab.responses import Collection, RunView
+from enose_daemon.lab.requests import NewRun
+from enose_daemon.lab.responses import RunView
 from enose_daemon.lab.settings import CycleSettings, Settings
 from enose_daemon.lab.worker import Worker
-from enose_daemon.store import CannotWrite, StoreError
+from enose_daemon.store import CannotWrite
 from enose_daemon.store.tables import Label, Run, now
 from firmware_protocol import Board, Phase, Sensor
 
@@ -47,6 +48,16 @@ class ActiveRun:
     tested: bool = False
 
 
+class Follower(Protocol):
+    """Whoever plans the runs that follow."""
+
+    def tested(self, run_id: int) -> None:
+        """The run and its result are stored."""
+
+    def freed(self, failure: str | None) -> None:
+        """The cycle is over, and no other run can begin before this call returns."""
+
+
 class RunEngine:
     """The instrument's listener. What it is told is stored in order by one worker, which waits out a full disk.
 
@@ -59,7 +70,7 @@ class RunEngine:
         self._free = threading.Condition()
         self._recorder = Worker("recorder")
         self.active: ActiveRun | None = None
-        self.series: ReferenceSeries | None = None
+        self.follower: Follower | None = None
         self._instrument: Instrument | None = None
         if settings.serial != "none":
             self._instrument = Instrument(
@@ -75,6 +86,7 @@ class RunEngine:
         with self._store.read() as session:
             newest = session.scalar(select(func.max(Run.id))) or 0
         self._recorder.submit(lambda: self._fail_interrupted(newest)).wait(GRACE_S)
+        self._recorder.submit(lambda: checks.judge_interrupted(self._registry)).wait(GRACE_S)
         if self._instrument:
             self._instrument.start()
 
@@ -91,27 +103,20 @@ class RunEngine:
         with self.idle():
             return self.describe(self._begin(request, cycle).id)
 
-    def collect(self, request: Calibrating) -> Collection:
-        series = ReferenceSeries(self._registry, request, self._settings.cycle)
-        with self.idle():
-            series.view.run_ids.append(self._begin(series.next_run, series.cycle).id)
-            self.series = series
-            return series.view
+    def begin(self, request: NewRun, attach: Callable[[Session, int], None]) -> int:
+        """Inside `idle`, or from the follower's `freed`. `attach` writes in the transaction that stores the run."""
+        return self._begin(*planning.checked(self._registry, request, self._settings.cycle), attach).id
 
-    def cancel(self, run_id: int) -> RunView:
+    def cancel(self, run_id: int, if_running: bool = False) -> RunView:
         """The run is marked at once, though the sensors may still have to be cleaned."""
         with self._free:
-            is_active = self.active is not None and self.active.run.id == run_id
-            series = self.series if is_active and self.series and self.series.going_on else None
             with self._store.write() as session:
                 run = runs.find(session, run_id)
                 if running := run.state == "running":
                     run.state = "cancelled"
-                elif not series:
+                elif not if_running:
                     raise Conflict("not-running", f"Run {run_id} is {run.state} already. To drop it, exclude it.")
-            if series:
-                series.stop("failed", f"Run {run_id} was cancelled.")
-            if running and is_active and self._instrument:
+            if running and self.active and self.active.run.id == run_id and self._instrument:
                 self._instrument.abort()
         self._publish(run_id)
         self._on_change()
@@ -150,6 +155,19 @@ class RunEngine:
                 raise Conflict("busy", f"The instrument is {doing}{left}. Try again when its cleaning is over.")
             yield
 
+    @contextmanager
+    def ready(self) -> Iterator[None]:
+        """`idle`, and refuses if no board is connected."""
+        with self.idle():
+            self._connected()
+            yield
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """No other thread begins or ends a run inside this block."""
+        with self._free:
+            yield
+
     def responsive(self) -> bool:
         """False once one piece of the recorder's work has hung."""
         return self._recorder.busy_for() < HUNG_S
@@ -186,11 +204,17 @@ class RunEngine:
             kept = recording if recording.sensors == active.channels else None
             self._recorder.submit(lambda: self._finish_cycle(active, kept, failure))
 
-    def _begin(self, request: NewRun, cycle: CycleSettings) -> Run:
-        registry, status = self._registry, self.status()
+    def _connected(self) -> tuple[Instrument, Board]:
+        status = self.status()
         if self._instrument is None or status.board is None:
             raise Conflict("not-connected", f"The instrument is not connected: {status.connection}")
-        array = arrays.follow_board(registry, status.board)
+        return self._instrument, status.board
+
+    def _begin(
+        self, request: NewRun, cycle: CycleSettings, attach: Callable[[Session, int], None] | None = None
+    ) -> Run:
+        registry, (instrument, board) = self._registry, self._connected()
+        array = arrays.follow_board(registry, board)
         arrays.bring_onto_board(registry, request.assay)
         with self._store.write() as session:
             run = Run(**dict(request), array_id=array.id, state="running", measured_at=now())
@@ -199,10 +223,12 @@ class RunEngine:
             run.position = run.id
             if request.label is not None:
                 session.add(Label(run_id=run.id, label=request.label, operator=request.operator))
+            if attach:
+                attach(session, run.id)
         self.active = active = ActiveRun(run, array.channels, AdaptiveCycle(registry, run) if cycle.adaptive else None)
         self._publish(run.id)
         try:
-            self._instrument.begin(cycle.durations)
+            instrument.begin(cycle.durations)
         except InstrumentError as error:
             failure = str(error)
             self._recorder.submit(lambda: self._finish_cycle(active, None, failure))
@@ -219,14 +245,14 @@ class RunEngine:
                 planned_exposure,
                 self._settings.learn_from_samples,
             )
+            checks.judge(self._registry, active.run.id)
         except CannotWrite:
             raise
         except Exception:
             log.exception("Run %d could not be processed", active.run.id)
         self._publish(active.run.id)
-        if self.series and self.series.going_on:
-            self.series.calibrate_if_enough()
-            self._on_change()
+        if self.follower:
+            self.follower.tested(active.run.id)
 
     def _finish_cycle(self, active: ActiveRun, recording: Recording | None, failure: str | None) -> None:
         """Stores the frames of the cleaning too, and frees the instrument."""
@@ -244,21 +270,12 @@ class RunEngine:
             )
         with self._free:
             self.active = None
-            if self.series and self.series.going_on:
-                self._continue(self.series, run_id, failure)
+            if self.follower:
+                self.follower.freed(failure)
             self._free.notify_all()
         if not active.tested:
             self._publish(run_id)
         self._on_change()
-
-    def _continue(self, series: ReferenceSeries, run_id: int, failure: str | None) -> None:
-        if failure:
-            series.stop("failed", f"Run {run_id} was cut short: {failure}.")
-            return
-        try:
-            series.view.run_ids.append(self._begin(series.next_run, series.cycle).id)
-        except (LabError, StoreError) as error:
-            series.stop("failed", str(error))
 
     def _fail_interrupted(self, newest: int) -> None:
         """Up to `newest` only: on a full disk this is tried again, and by then a new run may have begun."""

@@ -1,6 +1,6 @@
 """What a run will be, checked before any sample is spent."""
 
-from enose_daemon.lab import assays
+from enose_daemon.lab import assays, checks
 from enose_daemon.lab.errors import Invalid
 from enose_daemon.lab.models import calibration
 from enose_daemon.lab.models.registry import Registry
@@ -14,10 +14,13 @@ def checked(registry: Registry, request: NewRun, configured: CycleSettings) -> t
     with registry.store.read() as session:
         assay = assays.find_active(session, request.assay)
         cycle = assays.cycle(assay, configured)
-        if request.purpose == "reference":
+        if request.purpose in ("reference", "check"):
             label = label or (snapshot.model.reference if snapshot else assay.reference)
             if label is None and assay.kind != "identity":
                 label = assay.name
+        if request.purpose in ("check", "blank"):
+            # A response that comes late must not be missed.
+            cycle = cycle.model_copy(update={"adaptive": False})
         if request.purpose == "reference" and label:
             # Each assay reads a test phase only as far as its own goes, so the longest serves them all.
             sharers = [assays.find(session, name) for name in calibration.sharing(registry, assay.name, label)]
@@ -26,6 +29,10 @@ def checked(registry: Registry, request: NewRun, configured: CycleSettings) -> t
                     cycle = cycle.model_copy(
                         update={"test_s": other.test_s, "clean_s": max(other.clean_s, cycle.clean_s)}
                     )
+    if request.purpose == "check":
+        checks.require_limits(registry.store, registry.trained(assay.name), label, request.amount)
+    if request.purpose == "blank" and label is not None:
+        raise Invalid("invalid-request", "A blank has no label. To teach clean air as a class, make a training run.")
     assays.check_run(assay, request.purpose, label, request.amount)
     if request.expected is not None and assay.kind == "quantity":
         raise Invalid("invalid-request", f"{assay.name} is a quantity assay, with no class to expect. Give `amount`.")

@@ -16,7 +16,7 @@ from enose_daemon.lab.models.registry import Registry, retrying
 from enose_daemon.lab.requests import MAX_REFERENCES, Calibrating
 from enose_daemon.lab.responses import CalibrationPage, CalibrationView, Movement, NextStep, SharedCalibration
 from enose_daemon.store import Store
-from enose_daemon.store.tables import Calibration, Model, Run, now
+from enose_daemon.store.tables import Calibration, Model, Run, Worklist, WorklistRow, now
 
 MEASURE_REFERENCES = 'Measure some with POST /calibrate {"collect": 4} (enose calibrate --collect 4).'
 MEASURE_STANDARDS = "Measure a few standards as reference runs, each with its amount, and then calibrate."
@@ -161,6 +161,9 @@ def waiting(session: Session, model: Model) -> list[Run]:
 
     since = max(last.run_ids) if last else 0
     query = select(Run.id).where(Run.purpose == "reference", Run.id > since, Run.position > model.position)
+    # Runs from before a failed check are out of date, and those of a cancelled series were disowned.
+    cancelled = select(WorklistRow.run_id).join(Worklist).where(Worklist.state == "cancelled")
+    query = query.where(Run.id > (model.failed_check or 0), ~cancelled.where(WorklistRow.run_id == Run.id).exists())
     own = Run.assay == model.assay
     query = query.where(own | (Run.label == model.reference) if model.reference and _shares(model) else own)
     query = query.where(Run.state == "done", ~Run.excluded).order_by(Run.position.desc()).limit(MAX_REFERENCES)

@@ -54,7 +54,7 @@ class Snapshot:
 
     @property
     def calibration_due(self) -> bool:
-        return self.model.calibrated_at is None or self.drift.due
+        return self.model.calibrated_at is None or self.model.failed_check is not None or self.drift.due
 
     @property
     def doubt(self) -> str | None:
@@ -64,6 +64,8 @@ class Snapshot:
             return f"{model.invalid_reason} It cannot be rebuilt, and must be trained again. {model.rebuild_error}"
         if model.invalid_reason:
             return f"{model.invalid_reason} It is being rebuilt."
+        if model.failed_check:
+            return f"The check in run {model.failed_check} failed, so the model must be calibrated."
         return None if model.calibrated_at else "The model is not calibrated on the sensors as they are now."
 
     def check_label(self, label: str) -> None:

@@ -81,6 +81,7 @@ class Commit:
         assays.find_active(self.session, snapshot.model.assay)
         model = self.session.get_one(Model, snapshot.model.id)
         model.invalid_reason = validity.invalid_reason(self.session, model)
+        model.failed_check = validity.failed_check(self.session, model)
         if model.invalid_reason is None or cause != "made":
             model.rebuild_error = None
         self.session.add(Activation(model_id=model.id, cause=cause, operator=operator))
@@ -107,6 +108,14 @@ class Commit:
             model = self.session.get_one(Model, snapshot.model.id)
             model.invalid_reason, model.rebuild_error = invalid_reason, rebuild_error
             self._put(replace(snapshot, model=model))
+
+    def apply_checks(self) -> None:
+        """Every commit that stores a check must call this."""
+        for snapshot in list(self.snapshots.values()):
+            if (failed := validity.failed_check(self.session, snapshot.model)) != snapshot.model.failed_check:
+                model = self.session.get_one(Model, snapshot.model.id)
+                model.failed_check, model.invalid_reason = failed, snapshot.model.invalid_reason
+                self._put(replace(snapshot, model=model))
 
     def retire(self, name: str, operator: str) -> None:
         """The assay's runs, results and models stay, and none of its models is in force."""

@@ -3,13 +3,13 @@
 from itertools import groupby
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from enose_daemon.drift import ALGORITHM_VERSION
 from enose_daemon.features import FINGERPRINT_VERSION
 from enose_daemon.lab.models.history import lineage
-from enose_daemon.store.tables import Array, Edit, Model, ModelUpdate, Run
+from enose_daemon.store.tables import Array, Check, Edit, Model, ModelUpdate, Run
 
 CORRECTED = "The model holds runs that were corrected since."
 OUTDATED = "The model was made by an earlier version of enose."
@@ -25,6 +25,33 @@ def invalid_reason(session: Session, model: Model) -> str | None:
     if model.algorithm_version != ALGORITHM_VERSION or model.fingerprint_version not in (None, FINGERPRINT_VERSION):
         return OUTDATED
     return None
+
+
+def failed_check(session: Session, model: Model) -> int | None:
+    """The run of the newest check that failed on the model's sensors since it was last trained or calibrated.
+
+    The sensors are shared, so a check of any assay counts. One of another reference stops counting once the
+    model has passed a later check of its own.
+    """
+    failures = select(Check.run_id, Check.label, Run.assay).join(Run)
+    failures = failures.where(Check.verdict == "fail", Run.array_id == model.array_id)
+    if session.execute(failures.limit(1)).first() is None:
+        return None
+    line = lineage(model.id)
+    taught = select(ModelUpdate.run_id).join(line, ModelUpdate.model_id == line.c.id)
+    taught = taught.where(ModelUpdate.revision <= line.c.revision)
+    # A training counts only if all of its runs came after the check: old runs say nothing of the sensors now.
+    renewed = [
+        session.scalar(
+            select(end(Run.position)).where(Run.id.in_(taught.where(ModelUpdate.kind == kind)), ~Run.excluded)
+        )
+        for kind, end in (("fit", func.min), ("calibrate", func.max))
+    ]
+    failures = failures.where(Run.position > max(position or 0 for position in renewed))
+    passes = select(func.max(Check.run_id)).join(Model).where(Check.verdict == "pass", Model.assay == model.assay)
+    last_pass = session.scalar(passes.where(Model.position == model.position)) or 0
+    own = (Run.assay == model.assay) | (Check.label == model.reference)
+    return session.scalar(failures.where(own | (Check.run_id > last_pass)).order_by(Check.run_id.desc()).limit(1))
 
 
 def corrected_runs(session: Session, model_id: int) -> list[Run]:

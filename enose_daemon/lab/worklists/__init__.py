@@ -1,0 +1,1 @@
+"""Worklists: runs that are planned, stored, and measured in order."""

@@ -1,0 +1,71 @@
+"""A worklist's rows from a CSV file or a workbook."""
+
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from enose_daemon import files
+from enose_daemon.lab import assays
+from enose_daemon.lab.errors import Invalid, listed
+from enose_daemon.lab.requests import MAX_ROWS, NewRow
+from enose_daemon.store import Store
+from enose_daemon.store.tables import Purpose
+
+MAX_FILE_BYTES = 8 * 2**20
+# Each field, and the headings that it may have. Other columns are the lab's own, and are passed over.
+HEADINGS = {
+    "sample_id": ("sample_id", "sample", "sampleid", "sample_name"),
+    "purpose": ("purpose", "sample_type"),
+    "lot": ("lot", "batch", "lot_number", "lot_no"),
+    "assay": ("assay",),
+    "expected": ("expected",),
+    "replicates": ("replicates", "reps"),
+    "amount": ("amount",),
+    "label": ("label",),
+    "group": ("group",),
+    "vial": ("vial", "position"),
+    "note": ("note", "notes", "comment"),
+}
+
+
+def read(store: Store, name: str, content: bytes, options: files.ReadOptions) -> tuple[list[NewRow], list[str]]:
+    """The rows, and where each stands in the file."""
+    lines = files.read_rows(name, content, [heading for each in HEADINGS.values() for heading in each], options)
+    if not lines:
+        raise Invalid("bad-file", f"{name} has a header and no rows.")
+    if len(lines) > MAX_ROWS:
+        raise Invalid(
+            "too-many-rows", f"{name} has {len(lines):,} rows, and a worklist {MAX_ROWS:,} at most. Split it."
+        )
+    # Of two headings for one field, the first in HEADINGS counts: a file may have both a sample's id and its name.
+    columns = {
+        field: next((each for each in known if each in lines[0].cells), None) for field, known in HEADINGS.items()
+    }
+    with store.read() as session:
+        spelling = {assay.name.casefold(): assay.name for assay in assays.every(session)}
+    return [_row(line, columns, spelling) for line in lines], [line.where for line in lines]
+
+
+def _row(line: files.Row, columns: dict[str, str | None], spelling: dict[str, str]) -> NewRow:
+    cells: dict[str, Any] = {}
+    for field, heading in columns.items():
+        value = heading and (line.number(heading) if field in ("amount", "replicates") else line.text(heading))
+        if value not in (None, ""):
+            cells[field] = value
+    if "assay" in cells:
+        cells["assay"] = spelling.get(cells["assay"].casefold(), cells["assay"])
+    # A list with no purposes names its blanks and checks where the sample ids stand.
+    if "purpose" not in cells and cells.get("sample_id", "").lower() in ("blank", "check"):
+        cells["purpose"] = cells.pop("sample_id")
+    cells["purpose"] = cells.get("purpose", "sample").lower()
+    if cells["purpose"] not in get_args(Purpose):
+        raise Invalid(
+            "bad-row",
+            f"{line.where}: {cells['purpose'][:40]!r} is no purpose. Write one of {listed(get_args(Purpose))}.",
+        )
+    try:
+        return NewRow(**cells)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        why = "It holds a tab or a line break" if fault["type"] == "string_pattern_mismatch" else fault["msg"]
+        raise Invalid("bad-row", f"{line.where}: check the {str(fault['loc'][0]).replace('_', ' ')}. {why}.") from None
