@@ -14,10 +14,11 @@ from random import Random
 from benchmarks.pi import require
 from enose_daemon.instrument import NotConnected
 from enose_daemon.instrument.cycle import ActiveCycle
+from enose_daemon.instrument.frame_reader import FrameReader
 from enose_daemon.instrument.print_only_driver import PrintOnlyDriver
 from enose_daemon.instrument.proposal import propose
 from enose_daemon.instrument.protocol_driver import ProtocolDriver
-from enose_daemon.instrument.shapes import Splitter, row
+from enose_daemon.instrument.splitter import Splitter
 from enose_daemon.simulator import SHAPES
 from firmware_protocol import (
     MAX_LINE,
@@ -119,20 +120,24 @@ def plain_lines(splitter: Splitter, random: Random, tally: Counter[str]) -> None
     shape = random.choice(list(SHAPES.values()))
     names = [sensor.name for sensor in SENSORS]
     good = [shape(1000 * int(f.seconds), dict(zip(names, f.readings, strict=True))) for f in frames(random)]
-    settings = propose(good[:5])
-    assert settings
+    proposal = propose("\n".join(good[:5]).splitlines())
+    assert proposal
+    settings = proposal.settings
     noise = b"".join(mutated(f"{line}\r\n".encode(), random) for line in good) + b"9" * random.randrange(3 * MAX_LINE)
     lines, host, cycle = [], PrintOnlyDriver(settings), ActiveCycle(settings.sensors, Durations(2, 2, 2))
     for index, piece in enumerate(pieces(noise, random)):
         lines += splitter.feed(piece)
         with suppress(NotConnected):
             host.step(piece, index / 10, cycle if host.board and not cycle.over else None)
-    for values in filter(None, (row(line, settings) for line in lines)):
-        require(len(values) == len(settings.columns) and not any(map(isinf, values)), f"a bad row was read: {values}")
+    for values in filter(None, map(FrameReader(settings).read, lines)):
+        require(len(values) == len(settings.sensors) and not any(map(isinf, values)), f"a bad row was read: {values}")
         tally["plain lines that still fitted their settings"] += 1
     propose(lines[:50])
     tally["most bytes held"] = max(tally["most bytes held"], held(splitter))
-    require(splitter.feed(f"\n{good[0]}\n".encode())[-1] == good[0], "a good line after the noise was dropped")
+    require(
+        splitter.feed(f"\n{good[0]}\n".encode())[-1] == good[0].splitlines()[-1],
+        "a good line after the noise was dropped",
+    )
     tally["mutated or random plain lines"] += ROUND
 
 

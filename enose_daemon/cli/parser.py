@@ -64,7 +64,7 @@ def _instrument_commands(command: Callable[..., Add]) -> None:
     add = command("doctor", "doctor.run", "find the board, show what it prints, and propose settings", _output)
     add("--serial", default="auto", metavar="PORT", help="default: every USB serial port")
     add("--baud", type=int, default=115200, metavar="N")
-    add("--seconds", type=_positive, default=6.0, metavar="S", help="how long to listen (default 6)")
+    add("--seconds", type=_positive, metavar="S", help="how long to listen (default: 6 to 90, as it needs)")
     command("status", "measure.status", "show how the instrument and the model stand", *_CLIENT, _assay)
 
 

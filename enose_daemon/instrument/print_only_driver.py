@@ -1,12 +1,11 @@
 """A board that only prints: the host keeps the time and steps through the phases, and the operator is the valve."""
 
-from math import inf
-
 from enose_daemon.instrument.cycle import ActiveCycle
 from enose_daemon.instrument.driver import REBOOTED, SILENCE_S, Driver, Interrupted
+from enose_daemon.instrument.frame_reader import FrameReader
 from enose_daemon.instrument.interface import NotConnected
 from enose_daemon.instrument.settings import LineSettings
-from enose_daemon.instrument.shapes import Splitter, row
+from enose_daemon.instrument.splitter import Splitter
 from firmware_protocol import Board, Frame, Phase
 
 TICK_S = 0.25
@@ -17,14 +16,12 @@ CATCH_UP = 1.3
 GREETING_LINES = 3
 GREETING_S = 0.25
 SILENT_LINES = 5
+HINT = "`enose doctor` shows the lines, and proposes the [lines] settings for them"
 
 
 class PrintOnlyDriver(Driver):
     def __init__(self, settings: LineSettings) -> None:
-        self._settings, self._splitter = settings, Splitter()
-        self._sensors = [settings.columns.index(sensor.name) for sensor in settings.sensors]
-        self._misfits = 0
-        self._clock, self._stepped_back = -inf, False
+        self._settings, self._splitter, self._reader = settings, Splitter(), FrameReader(settings)
         self._cycle: ActiveCycle | None = None
         self._opened: float | None = None
         # On the host's clock: when the first and the latest line came, and the time given to the latest.
@@ -32,18 +29,23 @@ class PrintOnlyDriver(Driver):
         self._lines = 0
         self._began = self._phase_ends = 0.0
         self._frames_before = 0
+        self._misfit = ""
 
     @property
     def dropped_lines(self) -> int:
-        return self._splitter.dropped + self._misfits
+        return self._splitter.dropped + self._reader.dropped
 
     def step(self, data: bytes, now: float, cycle: ActiveCycle | None) -> bytes:
-        rows = [readings for line in self._splitter.feed(data) if (readings := self._read(line))]
+        rows = [readings for line in self._splitter.feed(data) if (readings := self._reader.read(line))]
+        if self._reader.has_restarted:
+            raise Interrupted(REBOOTED)
         times = self._time(len(rows), now)
         self.due = now + (TICK_S if cycle else SILENCE_S / 5)
         if self.board is None:
             self._greet(now)
         elif now - self._heard > max(SILENCE_S, SILENT_LINES * self._interval):
+            if misfit := self._reader.misfit():
+                raise Interrupted(f"the board's lines have changed, and no longer fit the settings: {misfit}", HINT)
             raise Interrupted("the board has stopped printing readings: check its power and its cable")
         if cycle is not self._cycle:
             self._cycle, self._began = cycle, now
@@ -58,18 +60,6 @@ class PrintOnlyDriver(Driver):
     @property
     def _interval(self) -> float:
         return (self._heard - self._first) / max(self._lines - 1, 1)
-
-    def _read(self, line: str) -> list[float] | None:
-        values = row(line, self._settings)
-        if values and self._settings.clock:
-            clock = values[self._settings.columns.index(self._settings.clock)]
-            # Once may be a line that lost its first digits.
-            if clock < self._clock and self._stepped_back:
-                raise Interrupted(REBOOTED)
-            self._stepped_back = clock < self._clock
-            values, self._clock = (None, self._clock) if self._stepped_back else (values, clock)
-        self._misfits += values is None
-        return values and [values[column] for column in self._sensors]
 
     def _time(self, count: int, now: float) -> list[float]:
         """Spreads lines that came together over the time since the last."""
@@ -91,12 +81,16 @@ class PrintOnlyDriver(Driver):
         self._opened = now if self._opened is None else self._opened
         if self._lines >= GREETING_LINES and self._heard - self._first >= GREETING_S:
             self.board = Board("print-only", self._settings.sensors, float(f"{1 / self._interval:.2g}"))
-        elif now - self._opened > SILENCE_S and not self._lines:
-            self.trouble = NotConnected(
-                "no line that the board prints fits the [lines] settings: `enose doctor` shows them"
-                if self.dropped_lines
-                else "the board is silent: check its power and the baud rate, and whether it needs [lines] at all"
-            )
+        elif now - self._opened > SILENCE_S and not self._reader.moments:
+            # The first cause stands, or each new line would be a new trouble for the log.
+            self._misfit = self._misfit or self._reader.misfit()
+            if self._misfit:
+                self.trouble = NotConnected(f"the board's lines do not fit the settings: {self._misfit}", HINT)
+            else:
+                self.trouble = NotConnected(
+                    "the board is silent: check its power and its cable",
+                    "Check the baud rate, and whether it needs [lines] at all",
+                )
 
     def _advance(self, cycle: ActiveCycle, phase: Phase, now: float) -> None:
         is_due = now >= self._phase_ends or phase in cycle.ending

@@ -1,6 +1,7 @@
 """The values on a line that was printed for people to read."""
 
 import re
+from functools import lru_cache
 from math import isfinite, nan
 from typing import NamedTuple
 
@@ -75,19 +76,22 @@ def parse_named(line: str) -> NamedLine:
         is_loose_word = value["word"] and not is_reading and value["sign"] == ":" and text[0].isalpha()
         if is_loose_word and not _ENDS_FIELD.match(line, value.end()):
             continue
-        before = line[end : value.start()]
-        printed = _BEFORE_NAME.split(before)[-1].strip(" \"'")
-        if any(map(str.isalpha, printed)):
+        if printed := _name_in(line[max(end, value.start() - _LONGEST_NAME) : value.start()]):
             name = printed[1:-1] if printed[0] + printed[-1] == "[]" else printed
             if end != number_end:
-                since_number = line[max(number_end, value.start() - _LONGEST_NAME) : value.start()]
-                printed = _BEFORE_NAME.split(since_number)[-1].strip(" \"'")
+                printed = _name_in(line[max(number_end, value.start() - _LONGEST_NAME) : value.start()])
             fields.append(Field(name, text, value["spaced"] or value["joined"] or "", printed))
             if tag is None and is_reading:
                 tag = line[: line.rfind(name, 0, value.start())].strip(" \t\"'[]{}->:,;|")
         end = value.end()
         number_end = end if is_reading else number_end
     return NamedLine(timestamp, tag or "", fields, line[end:])
+
+
+@lru_cache(maxsize=1024)
+def _name_in(before_sign: str) -> str:
+    name = _BEFORE_NAME.split(before_sign)[-1].strip(" \"'")
+    return name if any(map(str.isalpha, name)) else ""
 
 
 def _spaced_pairs(line: str) -> list[Field]:

@@ -18,9 +18,8 @@ def _general_name(field: Field) -> str:
     return _STATUS_IN_NAME.sub("", field.name) if field.name.endswith(")") else field.name
 
 
-def _names_of(field: Field, tag: str) -> tuple[str, ...]:
-    """What a value may be called, from the most specific name to the most general."""
-    return (f"{tag} {field.name}".strip(), field.as_printed, field.name, _general_name(field))
+def _tagged_name(field: Field, tag: str) -> str:
+    return f"{tag} {field.name}" if tag else field.name
 
 
 class MomentAssembler:
@@ -33,12 +32,21 @@ class MomentAssembler:
     def select(self, line: NamedLine) -> Moment | None:
         """The line's wanted values. None if one comes twice, as when two lines have run together."""
         wanted: Moment = {}
+        unit_before = ""
         for field in _numbered(line.fields, self._names):
-            if name := next((name for name in _names_of(field, line.tag) if name in self._names), None):
+            if name := self._name_of(field, line.tag, unit_before):
                 if name in wanted:
                     return None
                 wanted[name] = field
+            unit_before = field.unit
         return wanted
+
+    def _name_of(self, field: Field, tag: str, unit_before: str) -> str | None:
+        if not tag and field.name in self._names:
+            return field.name
+        # From the most specific name to the most general. In `t: 5 ms gas: 7`, the second may be called `ms gas`.
+        names = (_tagged_name(field, tag), field.as_printed, field.name, _general_name(field))
+        return next((name for name in (*names, f"{unit_before} {field.name}") if name in self._names), None)
 
     def begins_moment(self, values: Moment) -> bool:
         return not self._pending or self._first in values or not self._pending.keys().isdisjoint(values)
@@ -155,7 +163,7 @@ def _places_of_names(lines: list[NamedLine]) -> tuple[dict[str, list[int]], Coun
     found = [(index, field, line) for index, line in enumerate(lines) for field in _numbered(line.fields)]
     spellings: dict[str, list[str]] = defaultdict(list)
     for _, field, line in found:
-        spellings[_general_name(field)].append(_names_of(field, line.tag)[0])
+        spellings[_general_name(field)].append(_tagged_name(field, line.tag))
     # Spellings that take turns, as in `MQ2 -> raw: 5` and `MQ3 -> raw: 7`, are different sensors. Spellings that
     # follow each other are one. So are spellings that never come again, as with a counter in the tag.
     taking_turns = {
@@ -167,7 +175,7 @@ def _places_of_names(lines: list[NamedLine]) -> tuple[dict[str, list[int]], Coun
     numbers: Counter[str] = Counter()
     for index, field, line in found:
         name = _general_name(field)
-        name = _names_of(field, line.tag)[0] if name in taking_turns else name
+        name = _tagged_name(field, line.tag) if name in taking_turns else name
         places[name].append(index)
         if _is_number(field, len(line.fields)):
             numbers[name] += len(line.fields)

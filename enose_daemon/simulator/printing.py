@@ -26,6 +26,7 @@ SHAPES: dict[str, Callable[[int, Row], str]] = {
     "json": lambda ms, row: json.dumps({"time": ms, "Temp": 21.4} | row, separators=(",", ":")),
     "units": lambda ms, row: f"[DATA] {_joined(row, ' ', '{}={}')} t=23C rh=51%",
     "labelled": lambda ms, row: "Board -> " + _joined(row, " | ", "{}: {:.2f}"),
+    "multiline": lambda ms, row: _joined(row, "\r\n", "{}: {}") + "\r\n--------",
 }
 
 

@@ -2,15 +2,19 @@
 
 import os
 import shutil
+import signal
 import threading
 from contextlib import suppress
 
+import numpy as np
 import pytest
 import serial
-from support.daemon import TEA, in_process
+from support.daemon import TEA, bench, in_process
 from support.labs import hold, refused, release
 from support.rig import wait_until
 
+from enose_daemon import config
+from enose_daemon.features import extract
 from enose_daemon.simulator import Simulator, Synthetic
 
 
@@ -178,3 +182,35 @@ def test_a_cold_sensor_is_named_and_no_label_is_confident_until_it_has_settled(t
         trained.measure("beer")
     assert (trained.client.predict()["status"] == "ok") == settles
     assert trained.get("/status")["warming_up"] == [name] * (not settles)
+
+
+def test_the_daemon_computes_with_the_configured_side_of_the_dividers(tmp_path):
+    with bench(tmp_path, Synthetic(sensors=4), dividers={"side": "ground"}) as served:
+        features = np.array(served.client.measure()["features"])
+    # The same counts mean the inverse resistance on the other side.
+    np.testing.assert_allclose(1 + features, 1 / (1 + extract(Synthetic(sensors=4).record()).values), rtol=1e-3)
+
+
+@pytest.mark.parametrize("table", [{"supply": 0}, {"side": "top"}, {"sensors": {"a": {"suply": 5}}}])
+def test_impossible_dividers_are_refused_by_name(tmp_path, table):
+    with (
+        pytest.raises(ValueError, match=r"wrong: (unknown key dividers\.|dividers)"),
+        in_process(tmp_path, dividers=table),
+    ):
+        pass
+
+
+def test_after_a_power_cut_in_mid_test_the_daemon_cleans_before_it_is_ready(pi):
+    pi.start()
+    pi.ready()
+    pi.simulator.at(200, lambda: setattr(pi.simulator, "speed", 1))
+    pi.client.start()
+    wait_until(lambda: pi.simulator.speed and (pi.data / config.CLEANING_DUE).exists())
+    pi.stop(signal.SIGKILL)
+    pi.simulator.replug()
+    pi.start()
+    status = wait_until(lambda: (status := pi.client.status())["instrument"] == "connected" and status)
+    assert (status["busy"], status["phase"]) == (True, "clean")
+    pi.simulator.speed = None
+    pi.ready()
+    assert pi.client.measure()["state"] == "done"

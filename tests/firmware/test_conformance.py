@@ -1,7 +1,6 @@
 """docs/protocol.md, rule by rule, held against both the simulator and the Arduino sketch."""
 
 import time
-from itertools import pairwise
 from random import Random
 
 import pytest
@@ -95,7 +94,7 @@ def test_a_cycle_steps_through_its_phases_on_the_boards_own_clock(host):
     assert host.expect(State, phase=None).fault == ""
     assert [frame.phase for frame in host.frames] == [BASELINE] * 2 + [TEST] * 3 + [CLEAN]
     assert [(frame.run, frame.seconds, len(frame.readings)) for frame in host.frames] == [(7, t, 32) for t in range(6)]
-    assert all(later == earlier + 1 for earlier, later in pairwise(host.sequences))
+    assert host.sequences == list(range(len(host.heard)))
     assert host.decoder.dropped == 0
 
 

@@ -1,15 +1,18 @@
 import json
+import os
+import subprocess
 import tomllib
 from argparse import Namespace
+from contextlib import suppress
 
 import pytest
-from support.daemon import as_process, enose
+from support.daemon import ENOSE, as_process, enose
 from support.rig import attached, wait_until
 
 from enose_daemon.cli import doctor
-from enose_daemon.instrument import LineSettings, port
+from enose_daemon.instrument import LineSettings, diagnosis, port
 from enose_daemon.simulator import SHAPES, Simulator, Synthetic
-from firmware_protocol import Durations
+from firmware_protocol import Durations, gas_sensors
 
 
 @pytest.fixture
@@ -34,7 +37,7 @@ def test_the_settings_printed_for_each_shape_of_line_connect_the_board(tmp_path,
         code, printed = consult(simulator.link, seconds=30)
         settings = LineSettings(**tomllib.loads(printed[printed.index("[lines]") :])["lines"])
         with attached(simulator.link, lines=settings) as rig:
-            assert (code, len(wait_until(lambda: rig.status().board).sensors)) == (0, 4)
+            assert (code, len(gas_sensors(wait_until(lambda: rig.status().board).sensors))) == (0, 4)
 
 
 def test_a_port_in_use_is_reported_and_its_run_is_not_disturbed(simulator, rig, hold, consult):
@@ -82,5 +85,42 @@ def test_the_daemon_runs_a_print_only_board_on_what_the_doctor_proposed(tmp_path
             simulator.expose()
             run = daemon.get(f"/runs/{started['id']}", wait=30)
     assert (run["state"], run["sensors"]) == ("done", ["TGS800", "TGS813", "TGS816"])
-    # With no full scale the counts are taken as they are, and they rise.
-    assert min(run["features"]) > 0.1
+    # With no full scale the counts are taken as signals, and they rise by thousands. No ratio is made up.
+    assert min(run["features"]) > 1000
+    assert "full_scale" in found["questions"][0]
+
+
+def test_at_a_terminal_it_asks_for_the_wiring_and_proposes_the_dividers(tmp_path):
+    ours, theirs = os.openpty()
+    with Simulator(tmp_path / "board", Synthetic(sensors=3), 1000) as simulator:
+        simulator.print_only("pairs")
+        os.write(ours, b"d\nmany\n4095\n3,3 V\n5\ng\n")
+        subprocess.run(
+            [*ENOSE, "doctor", "--serial", simulator.link], stdin=theirs, stdout=theirs, check=True, timeout=60
+        )
+    os.close(theirs)
+    printed = b""
+    with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
+        while piece := terminal.read(4096):
+            printed += piece
+    tables = tomllib.loads(printed[printed.index(b"[lines]") :].decode())
+    assert (tables["lines"]["full_scale"], "raw" in tables["lines"]) == (4095, False)
+    assert tables["dividers"] == {"supply": pytest.approx(4095 * 5 / 3.3, abs=0.01), "side": "ground"}
+
+
+def test_a_board_that_does_not_reset_is_greeted_once_no_bootloader_can_be_listening(tmp_path, consult):
+    with Simulator(tmp_path / "board", Synthetic(), 1, resets_on_open=False) as simulator:
+        wait_until(lambda: simulator._cable and not simulator._cable.delivered())
+        code, printed = consult(simulator.link, seconds=0.1)
+    assert (code, "32 sensors" in printed, printed.count("Question:")) == (0, True, 2)
+
+
+@pytest.mark.parametrize(
+    ("by_id", "kind"), [("usb-Arduino_0042_8573-if00", "by-id"), ("usb-1a86_USB_Serial-if00", "by-path")]
+)
+def test_a_chip_with_no_serial_number_is_named_by_its_socket(tmp_path, monkeypatch, by_id, kind):
+    monkeypatch.setattr(diagnosis, "SERIAL_LINKS", tmp_path)
+    for link in (tmp_path / "by-id" / by_id, tmp_path / "by-path" / "usb-0:1.2"):
+        link.parent.mkdir()
+        link.symlink_to(tmp_path / "ttyUSB0")
+    assert diagnosis.steady_name(str(tmp_path / "ttyUSB0")).startswith(str(tmp_path / kind))

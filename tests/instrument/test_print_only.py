@@ -1,4 +1,3 @@
-import tomllib
 from random import Random
 
 import numpy as np
@@ -8,50 +7,15 @@ from support.rig import Rig, attached
 from enose_daemon.features import Flag, extract
 from enose_daemon.instrument import CANCELLED, LineSettings, NotConnected
 from enose_daemon.instrument.cycle import ActiveCycle
+from enose_daemon.instrument.frame_reader import FrameReader
 from enose_daemon.instrument.print_only_driver import PrintOnlyDriver
-from enose_daemon.instrument.proposal import as_toml, propose
-from enose_daemon.instrument.shapes import Splitter, row
+from enose_daemon.instrument.splitter import Splitter
 from enose_daemon.simulator import Simulator, Synthetic
 from firmware_protocol import Durations, Phase
 
-CHATTER = ["E-Nose v2.1, 9 sensors", "Warming up 3", "Warming up 2", "Warming up 1", "Countdown: 20", "# 10, 20", "42"]
 NAN = float("nan")
 PLAIN = LineSettings(("a", "b", "c"))
 CLOCKED = LineSettings(("ms", "a"), clock="ms")
-
-
-@pytest.mark.parametrize(
-    ("header", "line", "sensors"),
-    [
-        ("", "1811,902,2240,415", {"s1": 1811, "s2": 902, "s3": 2240, "s4": 415}),
-        ("", "OSM,1811,902,2240", {"s1": 1811, "s2": 902, "s3": 2240}),
-        ("ms,t,rh,g1,g2", "#000,21.4,51,300,400", {"g1": 300, "g2": 400}),
-        ("", "312.00  188.00  95.00", {"s1": 312, "s2": 188, "s3": 95}),
-        ("", "count=#,var1=10432.5,var2=9876.1", {"var1": 10432.5, "var2": 9876.1}),
-        ("", '{"time":24000#,"Temp":21.4,"MQ3":1220}', {"MQ3": 1220}),
-        ("", "[DATA] gas=412 t=23C rh=51%", {"gas": 412}),
-        ("", "Board -> NO2: 0.31 | VOC: -1.00", {"NO2": 0.31, "VOC": -1}),
-        ("", "DATA: 1811,902,", {"s1": 1811, "s2": 902}),
-        ("", "#000\t5\t1e3", {"s2": 5, "s3": 1000}),
-        ("", "2024-05-01T12:00:0#,5,6", {"s2": 5, "s3": 6}),
-        ("", "1,5;2,25", {"s1": 1.5, "s2": 2.25}),
-        ("", "Gas 1: 412, MQ-3 [raw]: 7, Temp (C): 21", {"Gas 1": 412, "MQ-3 [raw]": 7}),
-        ("", "Temp: 21.4 \ufffdC Humidity: 50 % CO: 3 ppm V: 2 V2: 1 V", {"CO": 3, "V": 2, "V2": 1}),
-        ("", "5,nan,inf,ovf", {"s1": 5, "s2": NAN, "s3": NAN, "s4": NAN}),
-        ("", '{"a": "7", "b": null, "c": NaN}', {"a": 7, "b": NAN, "c": NAN}),
-    ],
-)
-def test_the_proposed_settings_read_a_boards_lines_and_none_of_its_chatter(header, line, sensors):
-    lines = [line.replace("#", str(count)) for count in range(1, 6)]
-    proposed = tomllib.loads(as_toml(propose([*CHATTER, header, *lines[:2], header, *lines[2:]])))["lines"]
-    settings = LineSettings(**proposed)
-    values = dict(zip(settings.columns, row(lines[0], settings), strict=True))
-    np.testing.assert_equal({sensor.name: values[sensor.name] for sensor in settings.sensors}, sensors)
-    assert [other for other in [*CHATTER, header] if row(other, settings)] == []
-
-
-def test_nothing_is_proposed_for_chatter_alone():
-    assert propose(CHATTER[:1] + CHATTER[4:]) is None
 
 
 @pytest.mark.parametrize(
@@ -70,7 +34,7 @@ def test_nothing_is_proposed_for_chatter_alone():
     ],
 )
 def test_a_line_that_is_not_whole_is_not_read(line):
-    assert row(line, PLAIN) is None
+    assert FrameReader(PLAIN).read(line) is None
 
 
 def test_the_first_line_and_an_endless_one_are_dropped():
@@ -91,6 +55,11 @@ def test_the_first_line_and_an_endless_one_are_dropped():
         {"columns": ("a",), "signals": ("b",)},
         {"columns": ("a",), "clock": "ms"},
         {"columns": ("a",), "full_scale": NAN},
+        {"columns": ("a", "t"), "conditions": ("t",), "ignore": ("t",)},
+        {"columns": ("t",), "conditions": ("t",)},
+        {"columns": ("a", "n"), "steps": {"n": ()}},
+        {"columns": ("a", "n"), "steps": {"n": tuple(range(129))}},
+        {"columns": ("a",), "units": {"b": "V"}},
         {"columns": tuple(map(str, range(129)))},
     ],
 )
@@ -182,11 +151,42 @@ def test_a_phase_can_be_ended_early():
     assert board.driver.phase is Phase.TEST
 
 
-def test_settings_that_fit_no_line_are_named_as_the_trouble():
-    driver = PrintOnlyDriver(PLAIN)
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (b"1,2\n", "they have 2 values, not 3"),
+        (b"a: 1\nc: 3\n---\n", "they lack b"),
+        (b"\xf8\x80\n", "they are garbled"),
+        (b"Sensor not found\n", 'the last was "Sensor not found"'),
+    ],
+)
+def test_lines_that_do_not_fit_are_named_as_the_cause_before_a_run_and_within_one(lines, cause):
+    driver, board = PrintOnlyDriver(PLAIN), Clocked(Durations())
     for second in range(10):
-        driver.step(b"1,2\n", second, None)
-    assert (driver.board, "[lines]" in str(driver.trouble)) == (None, True)
+        driver.step(lines, second, None)
+    assert (driver.board, str(driver.trouble)) == (None, f"the board's lines do not fit the settings: {cause}")
+    board.line = lines
+    with pytest.raises(NotConnected, match=f"no longer fit the settings: {cause}"):
+        board.play(6)
+
+
+def test_a_board_with_slow_heater_steps_connects_and_gives_a_frame_for_each_scan():
+    settings = LineSettings(("step", "gas"), steps={"step": tuple(range(10))})
+    driver, cycle = PrintOnlyDriver(settings), None
+    for second in range(150):
+        driver.step(b"%d,%d\n" % (second % 10, 1000 + second), second, cycle)
+        assert driver.trouble is None
+        if driver.board and not cycle:
+            cycle = ActiveCycle(settings.sensors, Durations(40, 40, 0))
+    assert (driver.board.rate_hz, cycle.whole, driver.lost_frames) == (0.1, True, 0)
+    assert cycle.recording.readings[:2].tolist() == np.arange(1030, 1050).reshape(2, 10).tolist()
+
+
+def test_an_error_code_from_a_print_only_board_is_a_missing_value():
+    board = Clocked(Durations(), LineSettings(("a", "b")), b"a=31000,b=28000\n")
+    board.play(0.2)
+    board.wait(0.1, b"a=31010,b=65535\n")
+    np.testing.assert_equal(board.cycle.recording.readings, [[31000, 28000], [31000, 28000], [31010, NAN]])
 
 
 def test_an_operator_who_follows_the_prompts_measures_the_sample(tmp_path):
