@@ -4,7 +4,7 @@ from math import inf, nan
 
 from enose_daemon.instrument.settings import LineSettings
 from enose_daemon.instrument.splitter import is_garbled, parse_list
-from enose_daemon.lines import CELL, MomentAssembler, parse_named, reading_of
+from enose_daemon.lines import MomentAssembler, parse_named, reading_of
 
 Values = dict[str, float]
 SHOWN_CHARACTERS = 60
@@ -67,7 +67,7 @@ class FrameReader:
                     return {name: nan if value is None else value for name, value in listed.items()}
         named = parse_named(line)
         fields = self._assembler.select(named)
-        if not fields or any(reading_of(cell) is not None for cell in CELL.findall(named.rest)):
+        if not fields or named.ends_in_numbers:
             return None
         # Digits that make no number are damage, while a word in a number's place is a reading that failed.
         unread = [name for name, field in fields.items() if reading_of(field.text) is None]

@@ -9,7 +9,7 @@ import numpy as np
 
 from enose_daemon.features import Floats
 from enose_daemon.instrument.splitter import is_garbled, parse_list
-from enose_daemon.lines import read_log, reading_of
+from enose_daemon.lines import parse_named, read_log, reading_of
 
 MIN_MOMENTS = 3
 
@@ -33,7 +33,8 @@ class PrintedTable:
 def find_tables(lines: list[str]) -> list[PrintedTable]:
     """Those that come often enough, the likeliest first."""
     lines = [line for line in lines if not is_garbled(line)]
-    log = read_log(lines)
+    # A list after a tag, as in `DATA: 18 90`, is shown to the reader of logs as a bare number.
+    log = read_log("0" if parse_named(line).ends_in_numbers else line for line in lines)
     moments = [moment for moment in log.moments.values() if len(moment) == len(log.names)]
     columns = {}
     for name in log.names:

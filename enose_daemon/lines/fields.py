@@ -35,7 +35,7 @@ CELL = re.compile(r"[^\s,;|]+")
 
 
 class Field(NamedTuple):
-    """A value with its name. `as_printed` is all the text that leads up to it, such as `[T degC]`."""
+    """A value with its name. `as_printed` starts right after the number before: `ms gas` in `t: 5 ms gas: 7`."""
 
     name: str
     text: str
@@ -50,6 +50,11 @@ class NamedLine(NamedTuple):
     tag: str
     fields: list[Field]
     rest: str
+
+    @property
+    def ends_in_numbers(self) -> bool:
+        """Then it is a list after a tag, as `DATA: 18 90` is, or two lines that ran together."""
+        return any(reading_of(cell) is not None for cell in CELL.findall(self.rest))
 
 
 def reading_of(text: str) -> float | None:
@@ -78,13 +83,13 @@ def parse_named(line: str) -> NamedLine:
             continue
         if printed := _name_in(line[max(end, value.start() - _LONGEST_NAME) : value.start()]):
             name = printed[1:-1] if printed[0] + printed[-1] == "[]" else printed
-            if end != number_end:
-                printed = _name_in(line[max(number_end, value.start() - _LONGEST_NAME) : value.start()])
+            printed = _name_in(line[max(number_end, value.start() - _LONGEST_NAME) : value.start()])
             fields.append(Field(name, text, value["spaced"] or value["joined"] or "", printed))
             if tag is None and is_reading:
                 tag = line[: line.rfind(name, 0, value.start())].strip(" \t\"'[]{}->:,;|")
         end = value.end()
-        number_end = end if is_reading else number_end
+        if is_reading:
+            number_end = value.end("number") if value["spaced"] else end
     return NamedLine(timestamp, tag or "", fields, line[end:])
 
 

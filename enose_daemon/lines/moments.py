@@ -32,21 +32,19 @@ class MomentAssembler:
     def select(self, line: NamedLine) -> Moment | None:
         """The line's wanted values. None if one comes twice, as when two lines have run together."""
         wanted: Moment = {}
-        unit_before = ""
         for field in _numbered(line.fields, self._names):
-            if name := self._name_of(field, line.tag, unit_before):
+            if name := self._name_of(field, line.tag):
                 if name in wanted:
                     return None
                 wanted[name] = field
-            unit_before = field.unit
         return wanted
 
-    def _name_of(self, field: Field, tag: str, unit_before: str) -> str | None:
+    def _name_of(self, field: Field, tag: str) -> str | None:
         if not tag and field.name in self._names:
             return field.name
-        # From the most specific name to the most general. In `t: 5 ms gas: 7`, the second may be called `ms gas`.
-        names = (_tagged_name(field, tag), field.as_printed, field.name, _general_name(field))
-        return next((name for name in (*names, f"{unit_before} {field.name}") if name in self._names), None)
+        # From the most specific name to the most general.
+        names = (_tagged_name(field, tag), field.as_printed, f"[{field.name}]", field.name, _general_name(field))
+        return next((name for name in names if name in self._names), None)
 
     def begins_moment(self, values: Moment) -> bool:
         return not self._pending or self._first in values or not self._pending.keys().isdisjoint(values)

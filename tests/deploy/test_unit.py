@@ -174,5 +174,5 @@ def test_the_example_configuration_shows_every_key_and_the_true_defaults():
         settings_from(shown)
     examples = settings_from(shown | {"token": None})
     as_shipped = settings_from(tomllib.loads(EXAMPLE))
-    assert examples.model_copy(update={"mqtt": None, "lines": None}) == as_shipped
+    assert examples.model_copy(update={"mqtt": None, "lines": None, "dividers": None}) == as_shipped
     assert as_shipped == Settings(data=f"/var/lib/{KEYS['StateDirectory']}")

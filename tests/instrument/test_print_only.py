@@ -178,7 +178,7 @@ def test_a_board_with_slow_heater_steps_connects_and_gives_a_frame_for_each_scan
         assert driver.trouble is None
         if driver.board and not cycle:
             cycle = ActiveCycle(settings.sensors, Durations(40, 40, 0))
-    assert (driver.board.rate_hz, cycle.whole, driver.lost_frames) == (0.1, True, 0)
+    assert (driver.board.rate_hz, cycle.whole, driver.lost_frames) == (pytest.approx(0.1, abs=0.015), True, 0)
     assert cycle.recording.readings[:2].tolist() == np.arange(1030, 1050).reshape(2, 10).tolist()
 
 

@@ -50,6 +50,7 @@ def test_a_damaged_file_fails_its_own_run_only(folder):
 @pytest.mark.parametrize("name", ["wine", "beverages"])
 def test_real_recordings_arrive_as_their_files_have_them(real_data, tmp_path, name):
     replay = Replay(real_data / name)
+    assert len(replay.entries) >= 10
     with Simulator(tmp_path / "board", replay, None) as simulator, attached(simulator.link) as rig:
         for entry in replay.entries[:10]:
             recording, failure = rig.run(Durations())
