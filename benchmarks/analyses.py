@@ -106,6 +106,9 @@ def gas_standards(gases: Sequence[str], taught: int = 40) -> Iterator[tuple[Conf
             for label in gases:
                 rng = np.random.default_rng((seed, batch, int(label), 1))
                 good, later = (rng.permutation(x[y == label]) for x, y in (gas(batch), gas(batch + 1)))
+                # Gas 6 is missing from some batches.
+                if min(len(good), len(later)) < 12:
+                    continue
                 count = min(taught, len(good) // 2)
                 yield Conformity(GAS_COLUMNS).fit(good[:count]), batch, label, good[count:], later
 
@@ -116,7 +119,7 @@ def others(batch: int, label: str) -> Floats:
 
 
 def conformity() -> Figures:
-    for name, gases in GASES.items():
+    for name, gases in {**GASES, "gas 6 (set aside)": ("6",)}.items():
         for taught in (40, 10):
             row = f"{name}, {taught} runs"
             for model, batch, label, good, later in gas_standards(gases, taught):
