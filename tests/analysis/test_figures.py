@@ -5,7 +5,7 @@ import pytest
 from benchmarks import analyses
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def one_seed(monkeypatch):
     monkeypatch.setattr(analyses, "SEEDS", [0])
 
@@ -18,7 +18,7 @@ def test_high_wines_pass_and_the_others_do_not(real_data):
     assert figures["ratios alone: average and low passed"] == 0
 
 
-def test_simulated_wine_fails_as_it_sours_and_passes_as_the_sensors_age():
+def test_simulated_wine_fails_as_it_sours_and_passes_as_the_sensors_age(one_seed):
     figures = analyses.means(analyses.spoiling())
     for taught in (8, 30):
         assert all(figures[f"{taught} runs: {percent} % vinegar failed"] == 1 for percent in (16, 18, 20))
@@ -27,7 +27,7 @@ def test_simulated_wine_fails_as_it_sours_and_passes_as_the_sensors_age():
         assert figures[f"{taught} runs, ageing: 20 % vinegar failed"] >= 0.95
 
 
-def test_a_gas_passes_and_other_gases_do_not(real_data):
+def test_a_gas_passes_and_other_gases_do_not(real_data, one_seed):
     def figures():
         for model, batch, label, good, later in analyses.gas_standards("12345"):
             yield "good", analyses.given(model, good)
@@ -42,7 +42,7 @@ def test_a_gas_passes_and_other_gases_do_not(real_data):
 
 def test_concentrations_are_found_after_drift(real_data):
     figures = analyses.means(analyses.quantity())
-    for gases in analyses.GASES:
+    for gases in (*analyses.GASES, "set aside"):
         assert figures[f"{gases}: median error"] <= 0.12
         assert figures[f"{gases}: within the interval"] >= 0.88
         assert figures[f"{gases}: the interval's width"] <= 0.65
