@@ -7,6 +7,7 @@ from dataclasses import fields
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -16,13 +17,15 @@ from enose_daemon.cli.output import emit, printable, say, table
 from enose_daemon.cli.sources import add_read_options, read_options
 from enose_daemon.client import Client, Run
 from enose_daemon.drift import METHOD_NAMES
-from enose_daemon.evaluation import UNCALIBRATED, Plan, Report, evaluate
+from enose_daemon.evaluation import Plan, Report, evaluate
 from enose_daemon.evaluation.inputs import Curves, StoredRun
+from enose_daemon.evaluation.model import VARIANTS
 from enose_daemon.evaluation.plan import NO_EFFECT
 from enose_daemon.evaluation.replay import SCENARIOS
 from enose_daemon.evaluation.runs import CALENDAR
 from enose_daemon.evaluation.simulated import STRENGTHS
 from enose_daemon.features import Flag, Floats
+from enose_daemon.features.extraction import FlagKind
 from firmware_protocol import MAX_SENSORS, Sensor
 
 
@@ -42,8 +45,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--methods",
         type=lambda text: text.casefold().replace(",", " ").split(),
         metavar="A,B",
-        help=f"from {', '.join([*METHOD_NAMES, UNCALIBRATED])}; or all. The first is compared with the others",
+        help=f"from {', '.join([*METHOD_NAMES, *VARIANTS])}; or all. The first is compared with the others",
     )
+    add("--assay", metavar="NAME", help="whose runs to use (default: %(default)s)")
     add("--ratio-only", action="store_true", help="use (Rs−R0)/R0 alone, and not the whole fingerprint")
     add("--blank", dest="blanks", action="append", metavar="LABEL", help="a class that gives no response, such as air")
     add(
@@ -64,6 +68,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--all-classes", action="store_true", help="also give that many labelled runs of every other class")
     add("--questions", type=_whole(0, 10**6), metavar="N", help="labels that a model may ask for in a batch")
     add("--shuffle", action="store_true", help="serve a batch's runs in random order")
+    add("--one-product", action="store_true", help="serve each class alone, as a lab that makes one product would")
+    add("--force", action="store_true", help="calibrate even where the guard refuses")
     add("--most-runs", type=_whole(1, 10**9), metavar="N", help="score about this many runs of a larger batch")
     add("--repeats", type=_whole(1, 1000), metavar="N", help="draws of the reference runs (default %(default)s)")
     add("--tries", type=_whole(1, 10**5), metavar="N", help="sets of weights for --study paper (default %(default)s)")
@@ -107,14 +113,16 @@ def stored_runs(client: Client) -> list[StoredRun]:
     here = [run for run in labelled if run["source"] is None]
     for before, run in pairwise(here):
         run["measured_at"] = max(before["measured_at"] or "", run["measured_at"] or "")
-    arrays = {run["array_id"]: run["sensors"] for run in labelled}
-    sensors = {array_id: tuple(map(Sensor, names)) for array_id, names in arrays.items()}
+    examples = {run["array_id"]: run for run in labelled}
+    sensors = {array_id: _channels(run) for array_id, run in examples.items()}
     return [
         StoredRun(
             source=f"run {run['id']}",
             sensors=sensors[run["array_id"]],
             features=np.array(run["features"], dtype=float),
             features_per_sensor=len(run["features"] or ()) // len(run["sensors"]),
+            conditions=np.array([each["value"] for each in run["conditions"]], float) if run["conditions"] else None,
+            assay=run["assay"],
             label=run["label"],
             group=run["group"],
             purpose=run["purpose"],
@@ -125,14 +133,19 @@ def stored_runs(client: Client) -> list[StoredRun]:
     ]
 
 
+def _channels(run: Run) -> tuple[Sensor, ...]:
+    conditions = (Sensor(each["name"], "condition", each["unit"]) for each in run["conditions"])
+    return (*map(Sensor, run["sensors"]), *conditions)
+
+
 def _curves(client: Client, run: Run) -> Curves:
     def fingerprint(test_s: float) -> Floats:
         columns = client.call("GET", f"/runs/{run['id']}/fingerprint", exposure_s=test_s)["columns"]
         return np.array([column["values"] for column in columns], dtype=float).T.ravel()
 
-    numbers = {name: number for number, name in enumerate(run["sensors"])}
-    flags = [Flag(each["flag"], numbers.get(each["sensor"])) for each in run["flags"]]
-    return Curves(flags, run["exposure_s"], fingerprint)
+    numbers: dict[str | None, int] = {name: number for number, name in enumerate(run["sensors"])}
+    flags = [Flag(cast(FlagKind, each["flag"]), numbers.get(each["sensor"])) for each in run["flags"]]
+    return Curves(flags, run["exposure_s"] or 0, fingerprint)
 
 
 def _text(report: Report) -> str:

@@ -44,15 +44,7 @@ def left_out_answers(x: ArrayLike, y: Iterable[Any], groups: Iterable[Any] | Non
     checks.size(runs.shape[1], 1, len(classes))
     numbered = checks.numbered(labels, classes)
 
-    spread = [len({named[run] for run in np.flatnonzero(numbered == number)}) for number in range(len(classes))]
-    units: dict[tuple[bool, Any], int] = {}
-    fold = np.empty(len(runs), dtype=int)
-    # Dealt in class order, so that the folds share each class evenly.
-    for run in np.argsort(numbered, kind="stable"):
-        alone = named[run] is None or spread[numbered[run]] == 1
-        fold[run] = units.setdefault((alone, run if alone else named[run]), len(units))
-    fold %= min(max(FITTED_RUNS // len(runs), MIN_FOLDS), MAX_FOLDS)
-
+    fold, ungrouped = folds(labels, named)
     predicted, measured = np.empty(len(runs), dtype=int), runs.count(axis=1) > 0
     statuses = np.full(len(runs), "uncertain")
     for held in (fold == number for number in np.unique(fold)):
@@ -63,5 +55,19 @@ def left_out_answers(x: ArrayLike, y: Iterable[Any], groups: Iterable[Any] | Non
             answers = DriftClassifier(**settings).fit(runs[taught], numbered[taught]).assess(runs[held])
             predicted[held] = [answer.label for answer in answers]
             statuses[held] = [answer.status for answer in answers]
-    ungrouped = [label for label, count in zip(classes, spread, strict=True) if count == 1]
     return LeftOut(checks.label_array(classes)[predicted], statuses, ungrouped)
+
+
+def folds(labels: list[Any], groups: list[Any]) -> tuple[NDArray[np.intp], list[Any]]:
+    """The number of each run's fold, and the classes whose groups could not be left out whole."""
+    classes = checks.distinct(labels)
+    numbered = checks.numbered(labels, classes)
+    spread = [len({groups[run] for run in np.flatnonzero(numbered == number)}) for number in range(len(classes))]
+    units: dict[tuple[bool, Any], int] = {}
+    fold = np.empty(len(labels), dtype=np.intp)
+    # Dealt in class order, so that the folds share each class evenly.
+    for run in np.argsort(numbered, kind="stable"):
+        alone = groups[run] is None or spread[numbered[run]] == 1
+        fold[run] = units.setdefault((alone, run if alone else groups[run]), len(units))
+    fold %= min(max(FITTED_RUNS // len(labels), MIN_FOLDS), MAX_FOLDS)
+    return fold, [label for label, count in zip(classes, spread, strict=True) if count == 1]

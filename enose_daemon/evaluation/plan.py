@@ -7,15 +7,16 @@ from pathlib import Path
 
 from enose_daemon.drift import DEFAULT_METHOD, METHOD_NAMES
 from enose_daemon.evaluation import plots, protocol, simulated, studies
-from enose_daemon.evaluation.inputs import labelled
-from enose_daemon.evaluation.replay import UNCALIBRATED, Rules
+from enose_daemon.evaluation.inputs import DEFAULT_ASSAY, labelled
+from enose_daemon.evaluation.model import UNCALIBRATED, VARIANTS
+from enose_daemon.evaluation.replay import Rules
 from enose_daemon.evaluation.report import Progress, Report
 from enose_daemon.evaluation.runs import Runs, in_batches, reference_classes
 from enose_daemon.files import ImportedRun
 
 # Choosing the reference replays everything a few dozen times.
 RUNS_WHEN_CHOOSING = 400
-SERVING = ("scenario", "change_array", "questions", "shuffle", "most_runs")
+SERVING = ("scenario", "change_array", "questions", "shuffle", "most_runs", "one_product", "force")
 # Ignoring a flag would pass off one figure for another.
 NO_EFFECT = {
     "replay": ("leave_out", "tries"),
@@ -32,6 +33,7 @@ class Plan:
 
     study: str | None = None
     methods: Sequence[str] = ()
+    assay: str = DEFAULT_ASSAY
     ratio_only: bool = False
     blanks: Sequence[str] | None = None
     batches: str | None = None
@@ -44,6 +46,8 @@ class Plan:
     all_classes: bool = False
     questions: int = 0
     shuffle: bool = False
+    one_product: bool = False
+    force: bool = False
     most_runs: int | None = None
     repeats: int = 3
     tries: int = 100
@@ -53,12 +57,12 @@ class Plan:
 
 
 def evaluate(imported: Sequence[ImportedRun], plan: Plan, progress: Progress = lambda *_: None) -> Report:
-    runs, notes = labelled(imported, plan.blanks or (), plan.ratio_only)
+    runs, notes = labelled(imported, plan.blanks or (), plan.ratio_only, plan.assay)
     batches, divided_by = in_batches(runs, plan.batches)
     if plan.simulate:
         batches = simulated.drifting(batches[0] if batches else runs, plan.simulate, plan.seed)
         notes.append("The drift is simulated: real runs, blended and with each sensor's gain changed.")
-    in_time = batches or plan.reference or plan.questions or plan.change_array
+    in_time = batches or plan.reference or plan.questions or plan.change_array or plan.one_product
     study = plan.study or ("replay" if in_time and not plan.leave_out else "left-out")
     if not (plan.study or plan.leave_out or in_time):
         notes.append("These runs have no groups or dates that make batches in time, so they were not replayed.")
@@ -118,6 +122,8 @@ def _in_time(study: str, batches: list[Runs], methods: list[str], plan: Plan, pr
         most_runs=plan.most_runs,
         scenario=plan.scenario,
         change_array=plan.change_array,
+        force=plan.force,
+        one_product=plan.one_product,
     )
     if study == "references":
         rules = replace(rules, most_runs=plan.most_runs or RUNS_WHEN_CHOOSING)
@@ -135,7 +141,7 @@ def _in_time(study: str, batches: list[Runs], methods: list[str], plan: Plan, pr
 
 
 def _methods(asked: Sequence[str], study: str, notes: list[str]) -> list[str]:
-    every = [*METHOD_NAMES, UNCALIBRATED]
+    every = [*METHOD_NAMES, *VARIANTS]
     if wrong := [name for name in asked if name != "all" and name.partition(":no-")[0] not in every]:
         raise ValueError(f"There is no method {wrong[0]!r}. Choose from {', '.join(every)}, or all.")
     if "all" in asked:

@@ -111,6 +111,7 @@ def paper_study(batches: Sequence[Runs], methods: Sequence[str], search: Search,
         f"Up to {search.tries} sets of weights from 1e-4 to 1e4, with up to {search.references} runs of class"
         f" {search.reference}{' and of every other class' if search.all_classes else ''}. Figures are plain accuracy"
         " without that class. Weights whose loss has no minimum for some test set have no single score."
+        " The protocol gives no answer a status."
     )
     return report
 

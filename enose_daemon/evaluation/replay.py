@@ -1,20 +1,21 @@
-"""Living through batches as a lab does: a run is answered before the model may learn from it."""
+"""Living through batches as a lab does, by the daemon's rules: a run is answered before the model learns from it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from enose_daemon.drift import DEFAULT_METHOD, DriftClassifier
 from enose_daemon.drift.method import Ints
+from enose_daemon.evaluation.model import UNCALIBRATED, Model
 from enose_daemon.evaluation.runs import Runs
 from enose_daemon.evaluation.scores import Answers
 
-# The default method, left as it was trained.
-UNCALIBRATED = "uncalibrated"
-# Runs answered between two chances to learn.
-BLOCK = 5
+# The model gets this many chances to learn in a batch: after each run, as in the daemon, unless there are more runs.
+STEPS = 100
+# While it may still ask questions, it answers at most this many runs between two chances.
+BLOCK_WHILE_ASKING = 5
 
 SCENARIOS: dict[str, Callable[[Sequence[Runs]], list[Sequence[Runs]]]] = {
     "lifetime": lambda batches: [batches],
@@ -27,8 +28,9 @@ SCENARIOS: dict[str, Callable[[Sequence[Runs]], list[Sequence[Runs]]]] = {
 class Rules:
     """What the model is told in each batch after its first.
 
-    It is calibrated on `references` runs of the class `reference`, and with `all_classes` is told as many of each
-    other class. It may ask for `questions` labels. With `teach`, every label is revealed after the answer.
+    It is calibrated on `references` runs of the class `reference`, unless the guard refuses them and there is no
+    `force`. With `all_classes` it is told as many of each other class. It may ask for `questions` labels. With
+    `teach`, every label is revealed after the answer. With `one_product`, each class is served by a model of its own.
     With `change_array`, it is trained on the first list of sensors, numbered from 0, and then serves on the second.
     """
 
@@ -41,61 +43,68 @@ class Rules:
     most_runs: int | None = None
     scenario: str = "lifetime"
     change_array: tuple[Sequence[int], Sequence[int]] | None = None
+    force: bool = False
+    one_product: bool = False
 
 
-def settings(method: str) -> dict[str, Any]:
-    """DriftClassifier's arguments for a name such as `odcm`, or `fuzzy:no-select` with a part switched off."""
-    name, *parts = method.split(":no-")
-    return {part.replace("-", "_"): False for part in parts} | {
-        "method": DEFAULT_METHOD if name == UNCALIBRATED else name
-    }
+def replay(
+    method: str, batches: Sequence[Runs], rules: Rules, seed: int = 0, calibrations: Counter[str] | None = None
+) -> Iterator[tuple[Runs, Answers]]:
+    """Each batch that has runs to score, and the answers. One seed gives every method the same runs.
 
-
-def replay(method: str, batches: Sequence[Runs], rules: Rules, seed: int = 0) -> Iterator[tuple[Runs, Answers]]:
-    """Each batch that has runs to score, and the answers. One seed gives every method the same runs."""
+    The guard's outcomes are counted in `calibrations`.
+    """
     for start, (training, *later) in enumerate(SCENARIOS[rules.scenario](batches)):
-        if len(training.classes) < 2:
+        if len(training[training.teaches].classes) < 2:
             continue
-        model = DriftClassifier(**training.columns, **settings(method))
         if rules.change_array:
             old, new = rules.change_array
-            model.fit(training.on_sensors(old).features(), training.labels)
-            model.change_array([old.index(sensor) if sensor in old else None for sensor in new])
+            model = Model.trained(method, training.on_sensors(old))
+            model.classifier.change_array([old.index(sensor) if sensor in old else None for sensor in new])
             later = [batch.on_sensors(new) for batch in later]
         else:
-            model.fit(training.features(), training.labels)
+            model = Model.trained(method, training)
+        models: dict[str | None, Model] = {None: model}
+        if rules.one_product:
+            models = {label: deepcopy(model) for label in model.classes}
         for number, batch in enumerate(later):
-            rng = np.random.default_rng([seed, start + number])
-            answers = serve(model, batch, rules, rng, learn=method != UNCALIBRATED)
-            if len(answers.truth):
+            served = []
+            for product, own in models.items():
+                rng = np.random.default_rng([seed, start + number])
+                served.append(serve(own, batch, rules, rng, method != UNCALIBRATED, product))
+            if len((answers := Answers.joined(served)).truth):
                 yield batch, answers
+        if calibrations is not None:
+            calibrations.update(outcome for own in models.values() for outcome in own.calibrations)
 
 
-def serve(model: DriftClassifier, batch: Runs, rules: Rules, rng: np.random.Generator, learn: bool = True) -> Answers:
-    """Runs that the model is told in advance are not scored, nor are those of a class that it was never taught."""
-    references, others, scored = _divide(batch, model.classes_.tolist(), rules, rng)
-    if learn and len(references):
-        model.calibrate(batch.features(references), rules.reference)
-    if learn and len(others):
-        model.confirm(batch.features(others), batch.labels[others])
+def serve(
+    model: Model, batch: Runs, rules: Rules, rng: np.random.Generator, learn: bool = True, product: str | None = None
+) -> Answers:
+    """Runs that the model is told in advance are not scored, nor are those of a class that it was never taught.
 
-    answers, questions, step = [], rules.questions, BLOCK if learn else len(batch)
-    for start in range(0, len(scored), step):
-        block = scored[start : start + step]
-        x = batch.features(block)
-        answers += model.assess(x)
-        if not learn:
-            continue
-        told = np.full(len(block), rules.teach)
-        if questions and not rules.teach:
-            told[np.flatnonzero(model.needs_label(x))[:questions]] = True
-            questions -= int(told.sum())
-        if told.any():
-            model.confirm(x[told], batch.labels[block[told]])
-        if not told.all():
-            model.observe(x[~told])
-    given, ok = [answer.label for answer in answers], [answer.status == "ok" for answer in answers]
-    return Answers(batch.labels[scored], np.array(given, dtype=str), np.array(ok, dtype=bool))
+    With a `product`, the model sees no samples of other classes.
+    """
+    references, others, scored = _divide(batch, model.classes, rules, rng)
+    if product is not None:
+        scored = scored[batch.labels[scored] == product]
+    if not learn:
+        return model.answer(batch[scored])
+    model.calibrate(batch[references], rules.force)
+    model.confirm(batch[others])
+
+    answers, waiting, questions = [], scored, 0 if rules.teach else rules.questions
+    step = max(-(-len(scored) // STEPS), 1)
+    while len(waiting):
+        rows, waiting = np.split(waiting, [min(step, BLOCK_WHILE_ASKING) if questions else step])
+        block = batch[rows]
+        answers.append(model.answer(block))
+        asked = model.questions(block)[:questions] if questions else rows[:0]
+        questions -= len(asked)
+        model.observe(block)
+        if rules.teach or len(asked):
+            model.confirm(block if rules.teach else block[asked])
+    return Answers.joined(answers or [model.answer(batch[scored])])
 
 
 def references_in(batch: Runs, label: str) -> int:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from enose_daemon.evaluation.scores import Answers, balanced_accuracy, confusion, wilcoxon
+from enose_daemon.evaluation.scores import Answers, confusion, wilcoxon
 
 # Told the steps done, their number, and what is being done.
 Progress = Callable[[int, int, str], None]
 # Longer tables stay in the JSON.
 MAX_ROWS = 60
+STATUS_HEADER = ('status "ok" %', 'wrong and "ok" %')
 
 
 class Table(NamedTuple):
@@ -42,43 +43,40 @@ class Report:
     notes: list[str] = field(default_factory=list)
 
 
-def side_by_side(title: str, unit: str, found: dict[str, dict[str, list[Answers]]], in_time: bool = True) -> Report:
-    """From each method's answers in each part (a batch, a group), once for each repeat.
+class Scored(NamedTuple):
+    """One method's answers, and its balanced accuracy: over all, and in each part (a batch, a group or a run)."""
 
-    `in_time`: the parts are batches, which count equally, and answers have a status. Otherwise all runs are pooled.
-    """
-    parts = list(next(iter(found.values())))
-    pooled = {name: Answers.joined([one for part in own.values() for one in part]) for name, own in found.items()}
-    classes = sorted({label for own in pooled.values() for label in [*own.truth.tolist(), *own.given.tolist()]})
-    each = {
-        name: [float(np.mean([balanced_accuracy(one.truth, one.given) for one in own[part]])) for part in parts]
-        for name, own in found.items()
-    }
-    methods: list[dict[str, Any]] = []
-    for name, (truth, given, ok) in pooled.items():
-        methods.append(
-            {
-                "method": name,
-                "balanced_accuracy": float(np.mean(each[name])) if in_time else balanced_accuracy(truth, given),
-                "right": int(np.sum(truth == given)),
-                "answers": len(truth),
-                "ok_percent": 100 * float(ok.mean()) if in_time else None,
-                "right_when_ok_percent": 100 * float(np.mean(truth[ok] == given[ok])) if ok.any() else None,
-                "by_part": each[name],
-                "confusion": confusion(truth, given, classes).tolist(),
-            }
-        )
+    answers: Answers
+    balanced_accuracy: float
+    by_part: list[float]
+
+
+def side_by_side(title: str, unit: str, parts: list[str], found: dict[str, Scored]) -> Report:
+    """`unit` says what the parts are."""
+    classes = sorted({label for own in found.values() for labels in own.answers[:2] for label in labels.tolist()})
+    each = {name: own.by_part for name, own in found.items()}
+    methods: list[dict[str, Any]] = [
+        {
+            "method": name,
+            "balanced_accuracy": accuracy,
+            "right": int(np.sum(answers.truth == answers.given)),
+            "answers": len(answers.truth),
+            **answers.statuses(),
+            "by_part": by_part,
+            "confusion": confusion(answers.truth, answers.given, classes).tolist(),
+        }
+        for name, (answers, accuracy, by_part) in found.items()
+    ]
     first, *rest = found
     tests = [{"first": first, "second": name, **wilcoxon(each[first], each[name])._asdict()} for name in rest]
     report = Report(title, {"classes": classes, "parts": parts, "methods": methods, "wilcoxon": tests})
 
-    header = ["method", "balanced accuracy %", "right", "answers", 'status "ok" %', 'right when "ok" %']
-    header = header if in_time else header[:4]
+    header = ["method", "balanced accuracy %", "right", "answers", *STATUS_HEADER, 'right when "ok" %']
     report.tables.append(Table("Methods", header, [list(method.values())[: len(header)] for method in methods]))
     if unit != "run" and len(parts) <= MAX_ROWS:
         rows = [list(row) for row in zip(parts, *each.values(), strict=True)]
         report.tables.append(Table(f"Balanced accuracy % by {unit}", [unit, *found], rows))
-    if in_time:
+    if unit == "batch":
         report.charts["accuracy-by-batch"] = [Panel("", unit, parts, dict(each))]
     rows = [[label, *counts] for label, counts in zip(classes, methods[0]["confusion"], strict=True)]
     report.tables.append(Table(f"Confusion of {first}: a column for each answer", ["true class", *classes], rows))

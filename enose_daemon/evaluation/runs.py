@@ -1,6 +1,6 @@
 """Labelled runs as arrays, and their division into batches in time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,26 +8,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from enose_daemon.drift.method import Floats
+from enose_daemon.analysis import learning
+from enose_daemon.drift.method import Bools, Floats
+from firmware_protocol import Sensor
 
 CALENDAR = {"month": "%Y-%m", "week": "%G-W%V", "day": "%Y-%m-%d"}
 
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """Labelled runs in the order of measuring, with NaN for a missing feature.
+    """Labelled runs in the order of measuring. Every array has a row for each run.
 
-    `groups`, `purposes` and `times` may hold None. `transforms` are those of a fingerprint, and None for a table.
+    `x` and `conditions` have NaN for what is missing, and `groups`, `purposes` and `times` None. `transforms` are
+    those of a fingerprint, and None for a table. `blanks` are the classes that give no response.
     """
 
     name: str
     x: Floats
     labels: NDArray[Any]
     features_per_sensor: int
+    transforms: tuple[str, ...] | None
     groups: NDArray[Any]
     purposes: NDArray[Any]
     times: NDArray[Any]
-    transforms: tuple[str, ...] | None = None
+    # What the daemon's rules make of the quality flags. `unsettled` marks entries of `x`, which are not learned.
+    unsettled: Bools
+    teaches: Bools
+    teaches_unlabelled: Bools
+    doubtful: Bools
+    no_response: Bools
+    conditions: Floats
+    condition_channels: tuple[Sensor, ...] = ()
+    blanks: Collection[str] = ()
 
     @classmethod
     def of(
@@ -38,15 +50,33 @@ class Runs:
         features_per_sensor: int = 1,
         transforms: tuple[str, ...] | None = None,
     ) -> "Runs":
-        unknown = np.full(len(x), None)
-        return cls(name, x, np.asarray(labels, dtype=str), features_per_sensor, unknown, unknown, unknown, transforms)
+        """Sound runs of which nothing more is known."""
+        unknown, every = np.full(len(x), None), np.ones(len(x), dtype=bool)
+        return cls(
+            name,
+            x,
+            np.asarray(labels, dtype=str),
+            features_per_sensor,
+            transforms,
+            groups=unknown,
+            purposes=unknown,
+            times=unknown,
+            unsettled=np.zeros(x.shape, dtype=bool),
+            teaches=every,
+            teaches_unlabelled=every,
+            doubtful=~every,
+            no_response=~every,
+            conditions=np.empty((len(x), 0)),
+        )
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: NDArray[Any]) -> "Runs":
-        columns = {name: getattr(self, name)[rows] for name in ("x", "labels", "groups", "purposes", "times")}
-        return replace(self, **columns)
+        parts: dict[str, Any] = {
+            name: value[rows] if isinstance(value, np.ndarray) else value for name, value in vars(self).items()
+        }
+        return Runs(**parts)
 
     @property
     def classes(self) -> list[str]:
@@ -58,15 +88,20 @@ class Runs:
         return {"features_per_sensor": self.features_per_sensor, "transforms": self.transforms}
 
     def on_sensors(self, sensors: Sequence[int]) -> "Runs":
-        by_sensor = self.x.reshape(len(self), -1, self.features_per_sensor)
-        if max(sensors) >= by_sensor.shape[1]:
-            raise ValueError(f"There is no sensor {max(sensors) + 1}: these runs have {by_sensor.shape[1]}.")
-        return replace(self, x=by_sensor[:, list(sensors)].reshape(len(self), -1))
+        by_sensor = np.arange(self.x.shape[1]).reshape(-1, self.features_per_sensor)
+        if max(sensors) >= len(by_sensor):
+            raise ValueError(f"There is no sensor {max(sensors) + 1}: these runs have {len(by_sensor)}.")
+        kept = by_sensor[list(sensors)].ravel()
+        return replace(self, x=self.x.take(kept, axis=1), unsettled=self.unsettled.take(kept, axis=1))
 
     def features(self, rows: NDArray[Any] | slice = slice(None)) -> Floats:
         """These rows as DriftClassifier takes them: masked where a feature is missing."""
         x = self.x[rows]
-        return np.ma.masked_invalid(x) if np.isnan(x).any() else x
+        return learning.masked(x) if np.isnan(x).any() else x
+
+    def settled_features(self) -> Floats:
+        """As a model may learn them: also masked where a sensor had not settled."""
+        return learning.masked(np.where(self.unsettled, np.nan, self.x)) if self.unsettled.any() else self.features()
 
 
 def in_batches(runs: Runs, by: str | None = None) -> tuple[list[Runs], str]:

@@ -18,6 +18,15 @@ class Answers(NamedTuple):
     def joined(cls, parts: Sequence["Answers"]) -> "Answers":
         return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
+    def statuses(self) -> dict[str, float | None]:
+        """In percent: the answers that were "ok", those that were "ok" and wrong, and the "ok" ones that were right."""
+        right = self.truth == self.given
+        return {
+            "ok_percent": 100 * float(self.ok.mean()),
+            "wrong_ok_percent": 100 * float(np.mean(self.ok & ~right)),
+            "right_when_ok_percent": 100 * float(right[self.ok].mean()) if self.ok.any() else None,
+        }
+
 
 class Comparison(NamedTuple):
     """In how many pairs the first method is ahead and behind, and the two-sided p of the signed-rank test."""
@@ -29,7 +38,15 @@ class Comparison(NamedTuple):
 
 def balanced_accuracy(truth: NDArray[Any], given: NDArray[Any]) -> float:
     """The mean, in percent, of each true class's share of right answers."""
-    return 100 * float(np.mean([np.mean(given[truth == label] == label) for label in np.unique(truth)]))
+    return float(balanced_accuracies(truth, given, np.zeros(len(truth), dtype=np.intp))[0])
+
+
+def balanced_accuracies(truth: NDArray[Any], given: NDArray[Any], parts: NDArray[np.intp]) -> NDArray[np.float64]:
+    """For each part. `parts` numbers each run's part, from 0 with no gap."""
+    classes, numbers = np.unique(truth, return_inverse=True)
+    cells, cell = np.unique(parts * len(classes) + numbers, return_inverse=True)
+    shares, part = np.bincount(cell, truth == given) / np.bincount(cell), cells // len(classes)
+    return np.asarray(100 * np.bincount(part, shares) / np.bincount(part))
 
 
 def confusion(truth: NDArray[Any], given: NDArray[Any], classes: Sequence[str]) -> NDArray[Any]:

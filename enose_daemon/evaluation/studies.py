@@ -1,16 +1,20 @@
 """The questions that a lab asks of its runs: how good is each method, and how should we calibrate?"""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from enose_daemon.drift import DEFAULT_METHOD, left_out
-from enose_daemon.evaluation.replay import SCENARIOS, UNCALIBRATED, Rules, references_in, replay, settings
-from enose_daemon.evaluation.report import Panel, Progress, Report, Table, side_by_side
+from enose_daemon.drift import DEFAULT_METHOD
+from enose_daemon.drift.method import Ints
+from enose_daemon.drift.validation import folds
+from enose_daemon.evaluation.model import VARIANTS, Model
+from enose_daemon.evaluation.replay import SCENARIOS, Rules, references_in, replay
+from enose_daemon.evaluation.report import STATUS_HEADER, Panel, Progress, Report, Scored, Table, side_by_side
 from enose_daemon.evaluation.runs import Runs
-from enose_daemon.evaluation.scores import Answers, balanced_accuracy
+from enose_daemon.evaluation.scores import Answers, balanced_accuracies, balanced_accuracy
 
 COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 20)
 # Percentage points that are not worth more reference runs.
@@ -26,42 +30,70 @@ def replay_study(
     batches: Sequence[Runs], methods: Sequence[str], rules: Rules, seeds: Sequence[int], progress: Progress
 ) -> Report:
     found: dict[str, dict[str, list[Answers]]] = {method: {} for method in methods}
+    calibrations: dict[str, Counter[str]] = {method: Counter() for method in methods}
     steps = len(batches) - 1
     for turn, (method, seed) in enumerate(product(methods, seeds)):
         progress(turn * steps, len(methods) * len(seeds) * steps, method)
-        for done, (batch, answers) in enumerate(replay(method, batches, rules, seed), 1):
+        for done, (batch, answers) in enumerate(replay(method, batches, rules, seed, calibrations[method]), 1):
             found[method].setdefault(batch.name, []).append(answers)
             progress(turn * steps + done, len(methods) * len(seeds) * steps, method)
-    _require_scores(len(found[methods[0]]))
     report = side_by_side(
-        f"{'Test, then train' if rules.teach else 'Replay'}: {DESCRIBED[rules.scenario]}", "batch", found
+        f"{'Test, then train' if rules.teach else 'Replay'}: {DESCRIBED[rules.scenario]}",
+        "batch",
+        list(found[methods[0]]),
+        {method: _over_batches(list(own.values())) for method, own in found.items()},
     )
+    for method in report.data["methods"]:
+        method["calibrations"] = dict(calibrations[method["method"]])
     report.notes += _told(batches, rules, seeds)
-    if UNCALIBRATED in methods:
-        report.notes.append(f"{UNCALIBRATED} is {DEFAULT_METHOD} left as it was trained.")
+    if outcomes := calibrations[methods[0]]:
+        report.notes.append(f"Calibrations of {methods[0]}: {', '.join(f'{n} {how}' for how, n in outcomes.items())}.")
+    if outcomes["refused"]:
+        report.notes.append("A refused calibration leaves the model as it was. With --force, it is made anyway.")
+    report.notes += [f"{name} is {DEFAULT_METHOD} {VARIANTS[name]}." for name in methods if name in VARIANTS]
     return report
+
+
+def _over_batches(batches: list[list[Answers]]) -> Scored:
+    """From each batch's answers in each repeat. Batches count equally."""
+    if not batches:
+        raise ValueError("No run is left to score after training and calibrating. Add labelled runs to later batches.")
+    by_batch = [float(np.mean([balanced_accuracy(one.truth, one.given) for one in repeats])) for repeats in batches]
+    return Scored(Answers.joined([one for repeats in batches for one in repeats]), float(np.mean(by_batch)), by_batch)
 
 
 def left_out_study(runs: Runs, methods: Sequence[str], by_group: bool, progress: Progress) -> Report:
-    groups = runs.groups if by_group else np.full(len(runs), None)
-    members: dict[str, list[int]] = {}
-    for row, group in enumerate(groups):
-        members.setdefault(f"run {row + 1}" if group is None else group, []).append(row)
+    groups = runs.groups.tolist() if by_group else [None] * len(runs)
+    parts: dict[str, int] = {}
+    names = (f"run {row + 1}" if group is None else group for row, group in enumerate(groups))
+    part = np.array([parts.setdefault(name, len(parts)) for name in names])
+    fold, ungrouped = folds(runs.labels.tolist(), groups)
     found = {}
     for done, method in enumerate(methods):
         progress(done, len(methods), method)
-        given = left_out(runs.features(), runs.labels, groups, **runs.columns, **settings(method))
-        found[method] = {
-            part: [Answers(runs.labels[rows], given[rows], np.zeros(len(rows), dtype=bool))]
-            for part, rows in members.items()
-        }
+        truth, given, _ = answers = _left_out(method, runs, fold)
+        by_part = balanced_accuracies(truth, given, part).tolist()
+        found[method] = Scored(answers, balanced_accuracy(truth, given), by_part)
     unit = "group" if by_group else "run"
-    report = side_by_side(f"Each {unit} answered by a model trained without it", unit, found, in_time=False)
+    report = side_by_side(f"Each {unit} answered by a model trained without it", unit, list(parts), found)
+    report.data["ungrouped"] = ungrouped
     report.notes.append("Nothing is calibrated here, so this shows how well the classes separate, and not drift.")
-    single = [label for label in runs.classes if len(set(groups[runs.labels == label])) == 1]
-    if by_group and single:
-        report.notes.append(f"Classes with only one group have their runs left out singly: {', '.join(single)}.")
+    if ungrouped:
+        which = f"Runs of classes with only one group ({', '.join(ungrouped)})" if by_group else "Runs"
+        report.notes.append(f"{which} were left out singly, which flatters if several are of one bottle or day.")
     return report
+
+
+def _left_out(method: str, runs: Runs, fold: Ints) -> Answers:
+    given, ok = runs.labels.copy(), np.zeros(len(runs), dtype=bool)
+    for held in (fold == number for number in np.unique(fold)):
+        training = runs[~held & runs.teaches]
+        if len(training.classes) > 1:
+            _, given[held], ok[held] = Model.trained(method, training).answer(runs[held])
+        else:
+            # There is no model of one class, so each of these runs is taken for that class, if there is one.
+            given[held] = training.labels[0] if len(training) else ""
+    return Answers(runs.labels, given, ok)
 
 
 def references_study(
@@ -73,18 +105,23 @@ def references_study(
     progress: Progress,
 ) -> Report:
     """Each candidate as the reference class, then the first method's best one with more and more runs."""
-    known: dict[tuple[str, str, int], float] = {}
+    known: dict[tuple[str, str, int], Scored] = {}
 
     def score(method: str, label: str, count: int) -> float:
         if (method, label, count) not in known:
             progress(len(known), len(methods) * (len(candidates) + len(COUNTS)), f"{method}, {count} of {label}")
             own = replace(rules, reference=label, references=count)
-            served = [answers for seed in seeds for _, answers in replay(method, batches, own, seed)]
-            _require_scores(len(served))
-            known[method, label, count] = float(np.mean([balanced_accuracy(one.truth, one.given) for one in served]))
-        return known[method, label, count]
+            served = [[answers] for seed in seeds for _, answers in replay(method, batches, own, seed)]
+            known[method, label, count] = _over_batches(served)
+        return known[method, label, count].balanced_accuracy
 
-    by_class = [[label, *(score(method, label, rules.references) for method in methods)] for label in candidates]
+    def cells(label: str, count: int) -> list[float | None]:
+        accuracies = [score(method, label, count) for method in methods]
+        statuses = known[methods[0], label, count].answers.statuses()
+        return [*accuracies, statuses["ok_percent"], statuses["wrong_ok_percent"]]
+
+    header = [*methods, *(f"{methods[0]}: {name}" for name in STATUS_HEADER)]
+    by_class = [[label, *cells(label, rules.references)] for label in candidates]
     best = max(candidates, key=lambda label: score(methods[0], label, rules.references))
     supply = max(references_in(batch, best) for batch in batches[1:])
     counts = [count for count in COUNTS if count <= supply]
@@ -95,16 +132,17 @@ def references_study(
         {
             "advice": {"reference": best, "references": enough},
             "scores": [
-                {"method": method, "reference": label, "references": count, "balanced_accuracy": value}
-                for (method, label, count), value in known.items()
+                {"method": method, "reference": label, "references": count, "balanced_accuracy": accuracy}
+                | answers.statuses()
+                for (method, label, count), (answers, accuracy, _) in known.items()
             ],
         },
         [
-            Table(f"Balanced accuracy % with up to {rules.references} runs of", ["class", *methods], by_class),
+            Table(f"Balanced accuracy % with up to {rules.references} runs of", ["class", *header], by_class),
             Table(
                 f"Balanced accuracy % with up to n runs of {best}",
-                ["n", *methods],
-                [list(row) for row in zip(counts, *curves.values(), strict=True)],
+                ["n", *header],
+                [[count, *cells(best, count)] for count in counts],
             ),
         ],
         {"accuracy-against-n": [Panel(f"reference: {best}", "reference runs a batch", counts, dict(curves))]},
@@ -113,11 +151,6 @@ def references_study(
             " the best. This was chosen on the runs that it is scored on, so expect a little less later."
         ],
     )
-
-
-def _require_scores(count: int) -> None:
-    if not count:
-        raise ValueError("No run is left to score after training and calibrating. Add labelled runs to later batches.")
 
 
 def _told(batches: Sequence[Runs], rules: Rules, seeds: Sequence[int]) -> list[str]:
@@ -134,6 +167,8 @@ def _told(batches: Sequence[Runs], rules: Rules, seeds: Sequence[int]) -> list[s
             notes.append(f"Batches that could spare fewer: {', '.join(short)}.")
     if rules.questions and not rules.teach:
         notes.append(f"A model could ask for {rules.questions} labels a batch, each after its answer.")
+    if rules.one_product:
+        notes.append("Each class was served alone, by a model of its own that saw no other samples.")
     if rules.change_array:
         old, new = (",".join(str(sensor + 1) for sensor in sensors) for sensors in rules.change_array)
         notes.append(f"Trained on sensors {old}, then served on sensors {new}.")

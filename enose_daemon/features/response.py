@@ -56,7 +56,7 @@ def _wander(values: Floats) -> Floats:
     """The range of the parts' medians, less the standard error that noise gives one of them."""
     parts = _medians_of_parts(values)
     error = 1.25 * noise(values) * np.sqrt(len(parts) / len(values))
-    return np.fmax(np.fmax.reduce(parts) - np.fmin.reduce(parts) - error, 0)
+    return np.asarray(np.fmax(np.fmax.reduce(parts) - np.fmin.reduce(parts) - error, 0))
 
 
 def _smallest_step(values: Floats) -> Floats:

@@ -8,6 +8,7 @@ from support.smells import smells
 
 from enose_daemon.drift import DriftClassifier
 from enose_daemon.evaluation import Rules, Runs, replay, serve
+from enose_daemon.evaluation.model import Model
 from enose_daemon.evaluation.simulated import STRENGTHS, drifting
 
 
@@ -20,7 +21,7 @@ class Watched(DriftClassifier):
 
     def __getattribute__(self, name):
         found = super().__getattribute__(name)
-        if name not in ("calibrate", "confirm", "observe", "assess"):
+        if name not in ("calibrate", "confirm", "observe", "observe_reference", "assess"):
             return found
 
         def noted(x, *rest):
@@ -36,9 +37,9 @@ class Watched(DriftClassifier):
         return [value for call, value in self.calls if call == name]
 
 
-def served(batch, rules, learn=True):
+def served(batch, rules, learn=True, product=None):
     model = Watched().fit(*smells(10))
-    return model, serve(model, batch, rules, np.random.default_rng(0), learn)
+    return model, serve(Model(model, np.empty((2, 0))), batch, rules, np.random.default_rng(0), learn, product)
 
 
 def later(each=10):
@@ -55,14 +56,14 @@ def later(each=10):
         **dict.fromkeys(["all_classes", "teach", "shuffle"], st.booleans()),
     )
 )
-def test_no_scored_run_teaches_before_it_is_answered_and_each_teaches_once(rules):
+def test_no_scored_run_teaches_before_it_is_answered_and_each_is_observed_before_it_is_confirmed(rules):
     model, answers = served(later(), rules)
     scored = model.seen("assess")
     assert len(set(scored)) == len(answers.truth)
     assert set(answers.truth) == {"beer", "tea", "wine"}
     for run in scored:
-        first, second = (call for call, value in model.calls if value == run)
-        assert (first, second in ("confirm", "observe")) == ("assess", True)
+        calls = [call for call, value in model.calls if value == run]
+        assert calls in (["assess", "observe"], ["assess", "observe", "confirm"])
     asked = len(set(scored) & set(model.seen("confirm")))
     assert asked == (len(scored) if rules.teach else min(rules.questions, len(scored)))
 
@@ -77,9 +78,46 @@ def test_runs_are_answered_in_the_order_of_measuring_and_untaught_classes_are_le
 def test_runs_measured_as_references_are_the_ones_calibrated_on():
     batch = later()
     batch = replace(batch, purposes=np.where(np.isin(np.arange(30), [4, 10]), "reference", "sample"))
-    model, answers = served(batch, Rules("tea", 8))
+    model, answers = served(batch, Rules("tea", 8, force=True))
     assert sorted(model.seen("calibrate")) == sorted(batch.x[[4, 10], 0])
     assert len(answers.truth) == 28
+
+
+def test_each_run_of_a_small_batch_is_learned_before_the_next_is_answered():
+    model, _ = served(later(), Rules())
+    assert [call for call, _ in model.calls] == ["assess", "observe"] * 30
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_references_that_the_guard_refuses_are_only_evidence_unless_forced(force):
+    batch = later()
+    batch.x[batch.labels == "tea"] /= 1000
+    model, _ = served(batch, Rules("tea", 3, force=force))
+    assert len(model.seen("observe_reference")) == 3
+    assert model.seen("calibrate") == (model.seen("observe_reference") if force else [])
+
+
+def test_one_product_is_served_with_the_references_and_no_other_samples():
+    batch = later()
+    model, answers = served(batch, Rules("tea", 3, force=True), product="beer")
+    assert set(answers.truth) == {"beer"}
+    assert model.seen("observe") == batch.x[batch.labels == "beer", 0].tolist()
+    assert len(model.seen("calibrate")) == 3
+
+
+def test_serving_one_product_at_a_time_scores_the_same_runs_each_as_if_it_were_alone():
+    batches, rules = [later(), later(), later()], Rules("tea", 3)
+    mixed, apart = (list(replay("odcm", batches, replace(rules, one_product=one))) for one in (False, True))
+    assert [sorted(answers.truth) for _, answers in apart] == [answers.truth.tolist() for _, answers in apart]
+    assert [sorted(answers.truth) for _, answers in apart] == [sorted(answers.truth) for _, answers in mixed]
+
+
+def test_the_labelled_only_method_does_not_learn_from_samples():
+    before = Model.trained("tracking", Runs.of("first", *smells(10))).classifier.predict_proba(later().x)
+    for method, unmoved in [("labelled-only", True), ("tracking", False)]:
+        model = Model.trained(method, Runs.of("first", *smells(10)))
+        serve(model, Runs.of("next", *smells(30, seed=2, drift=0.02)), Rules(), np.random.default_rng(0))
+        assert np.array_equal(model.classifier.predict_proba(later().x), before) == unmoved
 
 
 def test_the_uncalibrated_model_is_told_nothing_and_answers_the_same_runs():

@@ -19,12 +19,13 @@ def test_runs_that_cannot_be_scored_are_counted_by_their_reason():
     odd = [
         replace(good[0], label=None),
         replace(good[0], excluded=True),
+        replace(good[0], purpose="check"),
         replace(good[0], features=np.full(8, np.nan)),
         replace(good[0], sensors=SENSORS[:3], features=np.ones(3)),
     ]
     runs, notes = labelled(odd + good)
     np.testing.assert_array_equal(runs.x, [run.features for run in good])
-    assert [note.endswith(": 1.") for note in notes] == [True] * 4
+    assert [note.endswith(": 1.") for note in notes] == [True] * 5
 
 
 def test_sensors_in_another_order_or_letter_case_are_lined_up_by_name():

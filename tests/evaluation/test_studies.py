@@ -21,14 +21,14 @@ def accuracies(found):
 
 
 def test_batches_are_replayed_by_default_and_every_method_answers_the_same_runs():
-    found = data(months(), methods=["all"], repeats=2)
+    found = data(months(), methods=["all"], repeats=2, force=True)
     assert (found["study"], found["parts"]) == ("replay", ["month 2", "month 3"])
-    assert list(accuracies(found)) == [*METHOD_NAMES, "uncalibrated"]
+    assert list(accuracies(found)) == [*METHOD_NAMES, "labelled-only", "uncalibrated"]
     assert accuracies(found)["odcm"] > accuracies(found)["uncalibrated"]
     for method in found["methods"]:
         assert sorted(np.sum(method["confusion"], axis=1)) == [24, 48, 48]
         assert np.trace(method["confusion"]) == method["right"]
-    assert [test["first"] for test in found["wilcoxon"]] == [DEFAULT_METHOD] * len(METHOD_NAMES)
+    assert [test["first"] for test in found["wilcoxon"]] == [DEFAULT_METHOD] * (len(METHOD_NAMES) + 1)
 
 
 def test_the_same_seed_gives_the_same_report_and_missing_features_are_no_obstacle():
@@ -48,6 +48,38 @@ def test_leaving_out_whole_bottles_exposes_a_model_that_only_knows_the_bottle():
     by_group, by_run = data(runs, methods=["fuzzy"]), data(runs, methods=["fuzzy"], leave_out="runs")
     assert by_group["study"] == "left-out"
     assert accuracies(by_group)["fuzzy"] < 80 < accuracies(by_run)["fuzzy"]
+
+
+@pytest.mark.parametrize("study", ["replay", "stream", "left-out", "references"])
+def test_a_study_counts_the_answers_that_were_wrong_and_ok(study):
+    runs = months((0, 0))
+    runs[-1] = replace(runs[-1], label=runs[-2].label)
+    plan = {"repeats": 1, "references": 1} if study in ("replay", "references") else {}
+    found = data(runs, study=study, methods=["tracking"], **plan)
+    first = found["scores" if study == "references" else "methods"][0]
+    answers = first.get("answers", 35)
+    assert first["wrong_ok_percent"] == pytest.approx(100 / answers)
+    assert first["ok_percent"] > 50
+
+
+def test_classes_whose_groups_could_not_be_left_out_are_named():
+    runs = [
+        replace(run, group="one pot" if run.label == "tea" else f"{run.label} {n % 2}")
+        for n, run in enumerate(imported(4))
+    ]
+    assert data(runs)["ungrouped"] == ["tea"]
+    assert any("left out singly" in note for note in data(imported(4))["notes"])
+
+
+def test_a_class_of_one_run_is_missed_and_leaves_no_model_of_one_class():
+    runs = imported(3, label="beer") + imported(1, label="wine")[:1]
+    assert data(runs, methods=["tracking"])["methods"][0]["confusion"][1] == [1, 0]
+
+
+def test_refused_calibrations_are_counted():
+    runs = imported(group="a") + [replace(run, features=run.features / 1000) for run in imported(seed=1, group="b")]
+    for force, outcome in [(False, "refused"), (True, "forced")]:
+        assert data(runs, methods=["tracking"], force=force)["methods"][0]["calibrations"] == {outcome: 3}
 
 
 def test_the_advice_is_the_best_class_and_the_fewest_runs_that_come_near_the_best():
