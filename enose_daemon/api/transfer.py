@@ -20,7 +20,6 @@ from enose_daemon.lab.models import transfer
 from enose_daemon.lab.requests import Operator, Signed
 from enose_daemon.lab.responses import Imported, ModelView
 from enose_daemon.lab.station import Station
-from enose_daemon.store.files import back_up
 from enose_daemon.store.tables import DEFAULT_ASSAY, Purpose
 
 CHUNK = 2**18
@@ -92,9 +91,9 @@ def routes(station: Station) -> APIRouter:
 
     @router.get("/backup", response_class=StreamingResponse)
     def download_backup() -> StreamingResponse:
-        """One consistent moment of the whole database, for `enose restore`."""
+        """One consistent moment of the whole database, for `enose restore`. /health then lists any damage in it."""
         with store.scratch() as folder:
-            back_up(store.path, path := folder / "enose-backup.db")
+            store.back_up(path := folder / "enose-backup.db")
             return _download(path, "application/vnd.sqlite3")
 
     @router.get("/models/{model_id}/file")

@@ -170,6 +170,9 @@ def _file_commands(command: Callable[..., Add]) -> None:
     add = command("backup", "transfer.backup", "copy the database, even while the daemon runs", *_CLIENT)
     add("output", type=Path, nargs="?", default=Path(), metavar="OUTPUT", help="a file or a folder (default: here)")
 
+    add = command("verify", "transfer.verify", "look for damage in the database or in a backup", _folder, _output)
+    add("file", type=Path, nargs="?", metavar="FILE", help="a backup (default: the lab's database)")
+
     add = command("restore", "transfer.restore", "put a backup in force; stop the daemon first", _folder, _output)
     add("backup", type=Path, metavar="FILE")
 

@@ -1,4 +1,4 @@
-"""enose import, export, backup and restore."""
+"""enose import, export, backup, verify and restore."""
 
 import argparse
 import tempfile
@@ -51,23 +51,45 @@ def export(args: argparse.Namespace) -> None:
 
 
 def backup(args: argparse.Namespace) -> None:
+    from enose_daemon.store import files as database
+    from enose_daemon.store.errors import describe
+
     output: Path = args.output
     if output.is_dir():
         output /= time.strftime("enose-backup-%Y%m%d-%H%M%S.db")
     _check_target(output)
-    if client := find_daemon(args):
-        client.download("/backup", output)
-    else:
-        from enose_daemon.store.files import back_up
-
-        back_up(data_folder(args) / config.DATABASE, output)
+    with tempfile.TemporaryDirectory(dir=output.parent, prefix=".backup-") as scratch:
+        copy = Path(scratch, output.name)
+        if client := find_daemon(args):
+            client.download("/backup", copy)
+            found = database.damage_in(copy)
+        else:
+            found = database.back_up(data_folder(args) / config.DATABASE, copy)
+        # The earlier backup may hold the only sound copy of what is damaged now.
+        if found and output.exists():
+            output = output.with_stem(f"{output.stem}-damaged")
+        database.move(copy, output)
+    if found:
+        raise ValueError(f"Wrote {output}. It is whole but for damage in {describe(found)}. Keep the earlier backups.")
     emit(args, {"output": str(output)}, f"Wrote {output}")
+
+
+def verify(args: argparse.Namespace) -> None:
+    from enose_daemon.store import files as database
+
+    path: Path = args.file or data_folder(args) / config.DATABASE
+    database.require(path)
+    database.verify(path)
+    emit(args, {"file": str(path)}, f"{path} is sound.")
 
 
 def restore(args: argparse.Namespace) -> None:
     from enose_daemon.store import files as database
+    from enose_daemon.store.errors import describe
 
-    aside = database.restore(args.backup, folder := data_folder(args))
+    aside, found = database.restore(args.backup, folder := data_folder(args))
+    if found:
+        say(f"The backup has damage in {describe(found)}. The daemon repairs what it can, and lists the rest.")
     kept = f" What was there is now in {aside}." if aside else ""
     emit(args, {"data": str(folder), "previous": aside and str(aside)}, f"Restored into {folder}.{kept}")
 

@@ -168,9 +168,9 @@ def _earlier_runs(store: Store, model: Model) -> tuple[list[Run], list[Run]]:
         last = session.scalar(query.with_only_columns(func.max(ModelUpdate.model_id)))
         of_reference = query.where(Run.label == model.reference, Run.array_id == model.array_id)
         fitted = of_reference.where(ModelUpdate.kind == "fit").order_by(Run.position.desc()).limit(MOST_TRAINING_RUNS)
-        training = session.execute(fitted).all()
+        training = [row for row in session.execute(fitted) if not row.Run.damaged]
         calibrating = of_reference.where(ModelUpdate.kind == "calibrate", ModelUpdate.model_id == last)
-        calibration = [run for _, run in session.execute(calibrating.order_by(Run.position))]
+        calibration = [run for _, run in session.execute(calibrating.order_by(Run.position)) if not run.damaged]
     # After a calibration on another class, nothing shows where the reference lies now.
     if len(training) >= MIN_REFERENCE_RUNS and (calibration or training[0].ModelUpdate.model_id == last):
         return [run for _, run in training], calibration

@@ -27,6 +27,13 @@ class Conflict(LabError):
     """The request cannot be met as things stand."""
 
 
+class Unreadable(Conflict):
+    """What is stored of a run or a model is damaged, and cannot be had again."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("damaged", message)
+
+
 def naming(reason: str, sensors: Sequence[int], names: Sequence[str]) -> str:
     """An estimator's reason, with the names of the sensors that it is about."""
     return f"{reason} Sensors: {listed((names[index] for index in sensors), 5)}." if sensors else reason

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, get_args
 
 import numpy as np
@@ -12,12 +13,13 @@ from enose_daemon.features import Flag
 from enose_daemon.features.extraction import LARGEST
 from enose_daemon.files.runs import ImportedRun, feature_names
 from enose_daemon.lab import edits, fingerprints, positions, runs
-from enose_daemon.lab.errors import Invalid
+from enose_daemon.lab.errors import Invalid, Unreadable
 from enose_daemon.lab.models import arrays
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.requests import MAX_FEATURES, MAX_NAME
 from enose_daemon.lab.responses import Imported
 from enose_daemon.store import Store, frames
+from enose_daemon.store.columns import is_damaged
 from enose_daemon.store.tables import Array, Curves, Label, Purpose, Result, Run
 from firmware_protocol import MAX_SENSORS, gas_sensors
 
@@ -133,10 +135,12 @@ def recordings(store: Store) -> Iterator[ImportedRun]:
     by_id = _arrays(store)
     for run in _each(store, Run, by_id):
         if run.state == "done":
-            array, curves = (
-                by_id[run.array_id],
-                None if run.exposure is None else fingerprints.stored_recording(store, run.id),
-            )
+            array, curves = by_id[run.array_id], None
+            # A run whose curves are damaged goes as its features. One with neither is left out.
+            with suppress(Unreadable):
+                curves = None if run.exposure is None else fingerprints.stored_recording(store, run.id)
+            if curves is None and is_damaged(run.features):
+                continue
             yield ImportedRun(
                 source=run.source or f"run {run.id}",
                 sensors=array.channels,

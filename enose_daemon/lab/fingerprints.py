@@ -1,10 +1,13 @@
 """What is computed from a run's curves, and fingerprints for the runs that were stored without one."""
 
+from contextlib import suppress
+
 from sqlalchemy import select, update
 
 from enose_daemon.features import FINGERPRINT_VERSION, Floats, Recording, extract, fingerprint
-from enose_daemon.lab.errors import NotFound
-from enose_daemon.store import Store, frames
+from enose_daemon.lab.errors import NotFound, Unreadable
+from enose_daemon.store import Damage, Store, frames
+from enose_daemon.store.columns import is_damaged
 from enose_daemon.store.tables import Array, Curves, Run
 from firmware_protocol import Phase
 
@@ -35,7 +38,11 @@ def stored_recording(store: Store, run_id: int) -> Recording:
         row = session.execute(query).first()
     if row is None:
         raise NotFound("no-curves", f"Run {run_id} has no curves: it came as features, or failed before any frame.")
-    return frames.unpack(row.frames, row.channels)
+    if (recording := frames.unpack(row.frames, row.channels)) is None:
+        # Damage from before there were checksums shows only here.
+        store.note_damage([Damage("curves.frames", run_id)])
+        raise Unreadable(f"The curves of run {run_id} are damaged on the disk. Exclude the run, or restore a backup.")
+    return recording
 
 
 def of_run(store: Store, run: Run, exposure: float | None = None) -> Floats | None:
@@ -44,9 +51,16 @@ def of_run(store: Store, run: Run, exposure: float | None = None) -> Floats | No
         return None
     if exposure is not None and abs(run.planned_exposure - exposure) > SAME_EXPOSURE * exposure:
         return fingerprint(stored_recording(store, run.id), exposure)
-    if run.fingerprint_version == FINGERPRINT_VERSION:
+    if run.fingerprint_version == FINGERPRINT_VERSION and not is_damaged(run.fingerprint):
         return run.fingerprint
     return fingerprint(stored_recording(store, run.id), run.planned_exposure)
+
+
+def if_readable(store: Store, run: Run) -> Floats | None:
+    """Its own fingerprint, or None if that needs curves that are damaged."""
+    with suppress(Unreadable):
+        return of_run(store, run)
+    return None
 
 
 def fill_page(store: Store, after: int) -> int | None:
@@ -57,8 +71,11 @@ def fill_page(store: Store, after: int) -> int | None:
     if not runs:
         return None
     rows = [
-        {"id": run.id, "fingerprint": of_run(store, run), "fingerprint_version": FINGERPRINT_VERSION} for run in runs
+        {"id": run.id, "fingerprint": values, "fingerprint_version": FINGERPRINT_VERSION}
+        for run in runs
+        if (values := if_readable(store, run)) is not None
     ]
-    with store.write() as session:
-        session.execute(update(Run), rows)
+    if rows:
+        with store.write() as session:
+            session.execute(update(Run), rows)
     return runs[-1].id

@@ -524,6 +524,7 @@ class SensorHistory(BaseModel):
 class Health(BaseModel):
     instrument: str = Field(description="`connected`, or why not")
     storage: str = Field(description="`ok`, or why nothing can be stored")
+    damaged: list[str] = Field(description="What is damaged on the disk for good, such as `the curves of run 5`")
     version: str
 
 

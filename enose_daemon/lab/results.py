@@ -14,6 +14,7 @@ from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Commit, Registry, retrying
 from enose_daemon.lab.responses import Candidate, NextStep, ResultView
 from enose_daemon.store import Store
+from enose_daemon.store.columns import is_damaged
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Model, Result, Run
 
 CACHED = 256
@@ -160,7 +161,7 @@ def _view(result: Result, model: Model, run: Run | None) -> ResultView:
         candidates=candidates(result),
         provisional=False,
         confirmed_label=run.label if run else None,
-        missing_sensors=[] if features is None else _missing(features, model.array),
+        missing_sensors=[] if features is None or is_damaged(features) else _missing(features, model.array),
         model_id=model.id,
         model_revision=result.revision,
         measured_at=run.measured_at if run else None,

@@ -50,7 +50,9 @@ def views(store: Store, runs: Sequence[Run]) -> list[RunView]:
         with_curves = set(session.scalars(select(Curves.run_id).where(Curves.run_id.in_(run_ids))))
         arrays = {array_id: session.get_one(Array, array_id) for array_id in {run.array_id for run in runs}}
     return [
-        _view(run, arrays[run.array_id], issued.get(run.id), run.id in with_curves, fingerprints.of_run(store, run))
+        _view(
+            run, arrays[run.array_id], issued.get(run.id), run.id in with_curves, fingerprints.if_readable(store, run)
+        )
         for run in runs
     ]
 

@@ -34,6 +34,9 @@ class Station:
 
     def open(self) -> None:
         """Start on the instrument, and on what an upgrade or the last daemon left to do."""
+        self.store.on_damage = lambda: self._background.submit(self._repair)
+        if self.store.damaged:
+            self.store.on_damage()
         self._on_model_change()
         self._background.submit(lambda: self._fill_fingerprints(0))
         self.registry.wait_for_rebuilds()
@@ -70,6 +73,10 @@ class Station:
     def _on_model_change(self) -> None:
         if self.registry.awaiting_rebuild():
             self._background.submit(lambda: rebuilding.rebuild_all(self.registry))
+        self.publish_status()
+
+    def _repair(self) -> None:
+        self.store.repair()
         self.publish_status()
 
     def _fill_fingerprints(self, after: int) -> None:

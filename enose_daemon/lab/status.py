@@ -15,14 +15,21 @@ from enose_daemon.lab.settings import Settings
 from enose_daemon.lab.worklists import views as worklist_views
 from enose_daemon.lab.worklists.runner import WorklistRunner
 from enose_daemon.store import Store
+from enose_daemon.store.errors import describe
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Assay
 
 VERSION = installed_version("enose")
 LOW_DISK_BYTES = 200 * 2**20
+MOST_DAMAGE_LISTED = 100
 
 
 def health_of(store: Store, engine: RunEngine) -> Health:
-    return Health(instrument=engine.status().connection_with_hint, storage=store.health(), version=VERSION)
+    return Health(
+        instrument=engine.status().connection_with_hint,
+        storage=store.health(),
+        damaged=_damaged(store),
+        version=VERSION,
+    )
 
 
 def status_of(
@@ -41,6 +48,7 @@ def status_of(
     status = Status(
         instrument=instrument.connection,
         storage=store.health(),
+        damaged=_damaged(store),
         version=VERSION,
         busy=instrument.busy or active is not None,
         run_id=active.run.id if active else None,
@@ -64,7 +72,7 @@ def status_of(
         lost_frames=instrument.lost_frames,
         free_bytes=store.free_bytes(),
     )
-    status.notices = _notices(status, snapshot, array)
+    status.notices = _notices(status, snapshot, array) + _damage_notices(registry)
     if latest and snapshot and latest.assay == assay and inputs.is_planned_short(latest, snapshot.model):
         status.notices.append(inputs.TOO_SHORT)
     for name, other in registry.snapshots.items():
@@ -125,6 +133,20 @@ def _verification(snapshot: Snapshot) -> VerificationView | None:
     outcome, reason, step = snapshot.classifier.verification()
     next_step = NextStep(action=step.action, label=step.label) if step else None
     return VerificationView(outcome=outcome, reason=reason, next_step=next_step)
+
+
+def _damaged(store: Store) -> list[str]:
+    return [str(damage) for damage in sorted(store.damaged)[:MOST_DAMAGE_LISTED]]
+
+
+def _damage_notices(registry: Registry) -> list[str]:
+    store, advice = registry.store, "The card or disk may be failing: make a backup, and keep the earlier ones."
+    notices = list(registry.unreadable.values())
+    if damaged := sorted(store.damaged):
+        notices.append(f"Damaged on the disk, and not used: {describe(damaged)}. {advice}")
+    if repaired := sorted(store.repaired):
+        notices.append(f"Damaged on the disk, and repaired: {describe(repaired)}. {advice}")
+    return notices
 
 
 def _notices(status: Status, snapshot: Snapshot | None, array: Array | None) -> list[str]:

@@ -1,6 +1,6 @@
 """Everything that the lab has measured, learned and answered, in one SQLite file."""
 
 from enose_daemon.store.database import Store
-from enose_daemon.store.errors import CannotWrite, Damaged, StoreError
+from enose_daemon.store.errors import CannotWrite, Damage, Damaged, StoreError
 
-__all__ = ["CannotWrite", "Damaged", "Store", "StoreError"]
+__all__ = ["CannotWrite", "Damage", "Damaged", "Store", "StoreError"]

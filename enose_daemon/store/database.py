@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from enose_daemon.config import DATABASE
-from enose_daemon.store import files, schema
-from enose_daemon.store.errors import CannotWrite, Damaged, StoreError
+from enose_daemon.store import checksums, files, recovery, schema
+from enose_daemon.store.columns import ON_DAMAGE
+from enose_daemon.store.errors import CannotWrite, Damage, Damaged, DamagedBlobs, StoreError, describe
 
 log = logging.getLogger(__name__)
 
@@ -40,20 +41,31 @@ LEAST_FREE_BYTES = 2**20
 
 
 class Store:
+    """`on_damage` is called when a damaged blob is first found, perhaps in the middle of a read or a write."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / DATABASE
         # Counts commits, so that a reader can tell whether what it remembers is still true.
         self.commits = 0
+        # The blobs that were found damaged since the start, and those that were then repaired.
+        self.damaged: frozenset[Damage] = frozenset()
+        self.repaired: frozenset[Damage] = frozenset()
+        self.on_damage: Callable[[], object] = lambda: None
+        self._noting = threading.Lock()
         self._failure: StoreError | None = None
         self._writing = threading.Lock()
         with ExitStack() as opened:
             self._lock = opened.enter_context(files.claim(folder))
             opened.callback(files.restore_ownership, folder)
             revision = files.revision_of(self.path)
-            verified = revision is None or files.verify(self.path, VERIFY_AT_START_S)
+            verified = revision is None or self._verify(VERIFY_AT_START_S)
             shutil.rmtree(folder / SCRATCH, ignore_errors=True)
             self._writer = _engine(self.path, "BEGIN IMMEDIATE", connections=1)
             self._readers = _engine(self.path, "BEGIN", connections=4)
+            event.listen(self._writer, "connect", lambda connection, _: self._record_checksums(connection))
+            for engine in (self._writer, self._readers):
+                ON_DAMAGE[engine.dialect] = self._recover
+                opened.callback(ON_DAMAGE.pop, engine.dialect)
             opened.callback(self._writer.dispose)
             opened.callback(self._readers.dispose)
             if revision is None:
@@ -65,7 +77,7 @@ class Store:
                 self._writer.connect().close()
             self.close = opened.pop_all().close
         if not verified:
-            threading.Thread(target=self._verify, name="verify", daemon=True).start()
+            threading.Thread(target=self._verify_behind, name="verify", daemon=True).start()
 
     def announce(self, url: str) -> None:
         """Tell commands that are given this folder where its daemon listens."""
@@ -99,6 +111,30 @@ class Store:
         if self._failure is None and self.free_bytes() < LEAST_FREE_BYTES:
             return str(CannotWrite.because("the disk is full"))
         return str(self._failure or "ok")
+
+    def note_damage(self, found: Sequence[Damage]) -> None:
+        with self._noting:
+            new = sorted(set(found) - self.damaged)
+            self.damaged = self.damaged.union(new)
+        if new:
+            log.error("%s has damage in %s", self.path, describe(new))
+            self.on_damage()
+
+    def repair(self) -> None:
+        """Put right the damaged blobs that can be had again. Reads do not wait for this."""
+        for damage in sorted(self.damaged):
+            with self.read() as session:
+                if not recovery.can_repair(session, damage):
+                    continue
+            with self.write() as session:
+                recovery.repair(session, damage)
+            with self._noting:
+                self.damaged, self.repaired = self.damaged - {damage}, self.repaired | {damage}
+            log.warning("Repaired %s", damage)
+
+    def back_up(self, target: Path) -> list[Damage]:
+        self.note_damage(found := files.back_up(self.path, target))
+        return found
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -137,7 +173,7 @@ class Store:
     def _upgrade(self, revision: str) -> None:
         backup = self.folder / files.BACKUPS / f"before-upgrade-from-{revision}.db"
         backup.parent.mkdir(exist_ok=True)
-        files.back_up(self.path, backup)
+        self.back_up(backup)
         log.info("Upgrading the database; it was backed up to %s", backup)
         self._migrate(self.path)
 
@@ -158,9 +194,29 @@ class Store:
         finally:
             engine.dispose()
 
-    def _verify(self) -> None:
+    def _record_checksums(self, connection: sqlite3.Connection) -> None:
         try:
-            files.verify(self.path)
+            checksums.record_on_write(connection)
+        except sqlite3.OperationalError as error:
+            if files.code_of(error) in files.TRANSIENT_ERRORS:
+                raise
+            raise Damaged(str(self.path), error) from error
+
+    def _recover(self, damage: Damage) -> bytes | None:
+        self.note_damage([damage])
+        with self.read() as session:
+            return recovery.recomputed(session, damage)
+
+    def _verify(self, *seconds: float) -> bool:
+        try:
+            return files.verify(self.path, *seconds)
+        except DamagedBlobs as error:
+            self.note_damage(error.found)
+            return True
+
+    def _verify_behind(self) -> None:
+        try:
+            self._verify()
         except StoreError as failure:
             self._record_failure(failure)
 

@@ -1,5 +1,41 @@
 """What can be wrong with a data folder."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+BLOB_NAMES = {
+    "runs.features": "the features of run",
+    "runs.baseline": "the baseline of run",
+    "runs.conditions": "the conditions of run",
+    "runs.fingerprint": "the fingerprint of run",
+    "curves.frames": "the curves of run",
+    "models.state": "the state of model",
+    "checkpoints.state": "the checkpoint of model",
+    "calibrations.moved": "the sensors' movements in calibration",
+    "checks.moved": "the sensors' movements in the check of run",
+    "predictions.features": "the features of result",
+}
+MOST_NAMED = 10
+
+
+class Damage(NamedTuple):
+    """A blob that does not fit its checksum. `blob` is the table and the column, as in runs.features."""
+
+    blob: str
+    row_id: int
+
+    @property
+    def column(self) -> str:
+        return self.blob.partition(".")[2]
+
+    def __str__(self) -> str:
+        return f"{BLOB_NAMES.get(self.blob, f'{self.blob} in row')} {self.row_id}"
+
+
+def describe(found: Sequence[Damage]) -> str:
+    more = f" and {len(found) - MOST_NAMED} more" if len(found) > MOST_NAMED else ""
+    return ", ".join(map(str, found[:MOST_NAMED])) + more
+
 
 class StoreError(OSError):
     """The data folder cannot be used. The message says what to do."""
@@ -10,6 +46,14 @@ class Damaged(StoreError):
         super().__init__(
             f"{name} is damaged ({cause}). It is left as it is. Put a backup in its place with `enose restore FILE`."
         )
+
+
+class DamagedBlobs(StoreError):
+    """The rest of the database is sound, and can be used."""
+
+    def __init__(self, name: str, found: Sequence[Damage]) -> None:
+        super().__init__(f"{name} has damage in {describe(found)}. The rest is sound.")
+        self.found = found
 
 
 class Emptied(StoreError):

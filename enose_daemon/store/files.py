@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from math import inf
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from enose_daemon.config import DATABASE, LOCK
-from enose_daemon.store.errors import CannotWrite, Damaged, Emptied, InUse, StoreError
+from enose_daemon.store import checksums
+from enose_daemon.store.errors import CannotWrite, Damage, Damaged, DamagedBlobs, Emptied, InUse, StoreError
 from enose_daemon.store.schema import revisions
 
 BACKUPS = "backups"
@@ -23,6 +24,13 @@ PARTS = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", f"{DATABASE}-journal")
 CREATING, RESTORING = "creating.db", "restoring.db"
 TRANSIENT_ERRORS = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY}
 TRANSIENT_ERRORS |= {sqlite3.SQLITE_READONLY}
+
+
+class Restored(NamedTuple):
+    """`aside` is the folder that the database before it was moved to, if there was one."""
+
+    aside: Path | None
+    damage: list[Damage]
 
 
 def claim(folder: Path) -> BinaryIO:
@@ -105,6 +113,11 @@ def revision_of(path: Path) -> str | None:
     return revision
 
 
+def require(path: Path) -> None:
+    if revision_of(path) is None:
+        raise StoreError(f"There is no enose database at {path}.")
+
+
 @contextmanager
 def creating(folder: Path) -> Iterator[Path]:
     """A path at which to make the folder's first database. It becomes that when the block ends."""
@@ -119,37 +132,51 @@ def creating(folder: Path) -> Iterator[Path]:
 
 
 def verify(path: Path, seconds: float = inf) -> bool:
-    """Read every page. Raises Damaged, and returns False if it ran out of time."""
+    """Read every page and every blob. Raises Damaged or DamagedBlobs, and returns False if it ran out of time."""
     deadline = time.monotonic() + seconds
     try:
         with _reading(path) as database:
             if seconds < inf:
                 database.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
-            _check(database)
+            found = _check(database)
     except TimeoutError:
         return False
+    if found:
+        raise DamagedBlobs(str(path), found)
     return True
 
 
-def back_up(source: Path, target: Path) -> None:
-    """Copy one consistent moment of a database, even while it is written. `target` is whole or as it was."""
-    if revision_of(source) is None:
-        raise StoreError(f"There is no enose database at {source}.")
+def damage_in(path: Path) -> list[Damage]:
+    with _reading(path) as database:
+        return _check(database)
+
+
+def back_up(source: Path, target: Path) -> list[Damage]:
+    """Copy one consistent moment of a database, even while it is written. `target` is whole or as it was.
+
+    Returns the blobs that are damaged. They do not keep the rest from being saved.
+    """
+    require(source)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
         copy = Path(scratch) / DATABASE
         with _reading(source) as database, closing(sqlite3.connect(copy)) as backup:
             database.backup(backup)
             backup.execute("PRAGMA journal_mode=DELETE")
-            _check(backup)
-        copy.replace(target)
+            found = _check(backup)
+        move(copy, target)
+    return found
+
+
+def move(file: Path, target: Path) -> None:
+    """It has its new name on the disk when this returns."""
+    file.replace(target)
     _sync(target.parent)
 
 
-def restore(backup: Path, folder: Path) -> Path | None:
-    """Put a backup in force. Returns the folder that the database before it was moved to, if there was one."""
+def restore(backup: Path, folder: Path) -> Restored:
     with claim(folder):
         incoming = folder / RESTORING
-        back_up(backup, incoming)
+        found = back_up(backup, incoming)
         aside = None
         if present := [folder / name for name in PARTS if (folder / name).exists()]:
             aside = Path(tempfile.mkdtemp(dir=folder, prefix="before-restore-"))
@@ -158,13 +185,14 @@ def restore(backup: Path, folder: Path) -> Path | None:
         incoming.rename(folder / DATABASE)
         restore_ownership(folder)
         _sync(folder)
-    return aside
+    return Restored(aside, found)
 
 
-def _check(database: sqlite3.Connection) -> None:
+def _check(database: sqlite3.Connection) -> list[Damage]:
     (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         raise sqlite3.DatabaseError(" ".join(verdict.split()))
+    return checksums.find_damage(database)
 
 
 def _sync(folder: Path) -> None:

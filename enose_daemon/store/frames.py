@@ -37,11 +37,15 @@ def pack(recording: Recording) -> bytes:
     return head + packer.compress(planes) + packer.flush()
 
 
-def unpack(packed: bytes, sensors: tuple[Sensor, ...]) -> Recording:
-    _, frames, width = HEADER.unpack_from(packed)
-    decimals = np.frombuffer(packed, np.uint8, width, HEADER.size)[:, None]
-    planes = np.frombuffer(zlib.decompress(packed[HEADER.size + width :]), np.uint8)
-    words = planes.reshape(8, -1).T.copy().view("<i8").reshape(width, frames)
+def unpack(packed: bytes, sensors: tuple[Sensor, ...]) -> Recording | None:
+    """None if they are damaged."""
+    try:
+        _, frames, width = HEADER.unpack_from(packed)
+        decimals = np.frombuffer(packed, np.uint8, width, HEADER.size)[:, None]
+        planes = np.frombuffer(zlib.decompress(packed[HEADER.size + width :]), np.uint8)
+        words = planes.reshape(8, -1).T.copy().view("<i8").reshape(width, frames)
+    except (struct.error, zlib.error, ValueError):
+        return None
     whole = np.cumsum((words >> 1) ^ -(words & 1), axis=1)
     columns = np.where(decimals == BITS, words.view("<f8"), whole / 10.0**decimals)
     return Recording(sensors, columns[0], columns[1].astype(np.uint8), columns[2:].T)

@@ -8,7 +8,7 @@ from sqlalchemy import JSON, ForeignKey, Index, String, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from enose_daemon.features import Flag, Floats
-from enose_daemon.store.columns import Flags, Moment, Sensors, Vector
+from enose_daemon.store.columns import Bytes, Flags, Moment, Sensors, Vector, is_damaged
 from firmware_protocol import Sensor, conditions, gas_sensors
 
 Purpose = Literal["sample", "training", "reference", "check", "blank"]
@@ -137,13 +137,29 @@ class Run(Table):
     # What its label would be worth, while it waits in the queue of questions.
     question: Mapped[float | None]
 
+    @property
+    def damaged(self) -> bool:
+        """Whether what was measured is lost. Its fingerprint is only a cache, and its curves are apart."""
+        return any(map(is_damaged, (self.features, self.baseline, self.conditions)))
+
 
 class Curves(Table):
     """A run's raw frames, packed by store.frames. Apart from the runs, so that lists of runs stay quick."""
 
     __tablename__ = "curves"
     run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), primary_key=True)
-    frames: Mapped[bytes]
+    frames: Mapped[bytes] = mapped_column(Bytes)
+
+
+class Checksum(Table):
+    """One for each value in a column of the type Bytes or Vector. store.checksums writes them."""
+
+    __tablename__ = "checksums"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+    row_id: Mapped[int] = mapped_column(primary_key=True)
+    # The table and the column, as in runs.features.
+    blob: Mapped[str] = mapped_column(primary_key=True)
+    crc32: Mapped[int]
 
 
 class Label(Table):
@@ -216,7 +232,7 @@ class Model(Table):
     report: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
     operator: Mapped[str] = mapped_column(default="")
     at: Mapped[datetime] = mapped_column(default=now)
-    state: Mapped[bytes] = mapped_column(deferred=True)
+    state: Mapped[bytes] = mapped_column(Bytes, deferred=True)
 
 
 class ModelUpdate(Table):
@@ -246,7 +262,7 @@ class Checkpoint(Table):
     __tablename__ = "checkpoints"
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), primary_key=True)
     revision: Mapped[int]
-    state: Mapped[bytes]
+    state: Mapped[bytes] = mapped_column(Bytes)
 
 
 class Activation(Table):

@@ -212,7 +212,7 @@ def test_a_restore_does_not_replay_the_log_that_a_power_cut_left(pi):
     pi.ready()
     later = pi.measure("beer")
     pi.stop(signal.SIGKILL)
-    aside = files.restore(backup, pi.data)
+    aside = files.restore(backup, pi.data).aside
     assert backup.exists()
     assert execute(pi.data / "enose.db", "SELECT max(id) FROM runs") == [(later["id"] - 1,)]
     assert execute(aside / "enose.db", "SELECT max(id) FROM runs") == [(later["id"],)]

@@ -1,5 +1,6 @@
 """A model as the steps that made it. The same steps give the same model, so a run can be taken out again."""
 
+import logging
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
@@ -13,12 +14,14 @@ from sqlalchemy.orm import Session
 from enose_daemon.analysis import learning
 from enose_daemon.analysis import load as load_estimator
 from enose_daemon.drift import Drift, DriftClassifier, DriftError
-from enose_daemon.lab.errors import Conflict, Invalid, NotFound, listed
+from enose_daemon.lab.errors import Conflict, Invalid, NotFound, Unreadable, listed
 from enose_daemon.lab.models import estimators, inputs
 from enose_daemon.lab.models.estimators import Estimator
 from enose_daemon.lab.models.inputs import Example
-from enose_daemon.store import Store
+from enose_daemon.store import Damage, Store
 from enose_daemon.store.tables import Checkpoint, Model, ModelKind, ModelUpdate, Run
+
+log = logging.getLogger(__name__)
 
 LATEST = 2**62
 # Updates are read this many revisions at a time, so that neither memory nor a read grows with a model's age.
@@ -36,6 +39,8 @@ class Snapshot:
     model: Model
     revision: int
     estimator: Estimator
+    # Its stored state is damaged. The estimator was made again from the runs, and need not be the one on record.
+    replayed: bool = False
 
     @property
     def classifier(self) -> DriftClassifier:
@@ -123,24 +128,48 @@ def root(session: Session, model_id: int) -> Model:
 
 
 def load(store: Store, model_id: int, revision: int = LATEST) -> Snapshot:
+    """From its checkpoint or its state. If neither can be read, from its runs as they stand now."""
     with store.read() as session:
         model, checkpoint = find_model(session, model_id), session.get(Checkpoint, model_id)
+        last = min(revision, _last_revision(session, model_id))
+        reached, estimator = 0, None
         if checkpoint and checkpoint.revision <= revision:
-            reached, state = checkpoint.revision, checkpoint.state
-        else:
-            reached, state = 0, model.state
-    estimator = load_estimator(state)
-    for step in steps(store, model_id, reached + 1, revision, corrected=False):
+            estimator = _decoded(store, checkpoint.state, Damage("checkpoints.state", model_id))
+            reached = 0 if estimator is None else checkpoint.revision
+        if estimator is None:
+            estimator = _decoded(store, model.state, Damage("models.state", model_id))
+    if estimator is None:
+        return Snapshot(model, last, _replay_damaged(store, model, last), replayed=True)
+    for step in steps(store, model_id, reached + 1, last, corrected=False):
         apply(store, model, estimator, step)
-        reached += 1
-    return Snapshot(model, reached, estimator)
+    return Snapshot(model, last, estimator)
+
+
+def _decoded(store: Store, state: bytes, damage: Damage) -> Estimator | None:
+    try:
+        return load_estimator(state)
+    except DriftError:
+        # Damage from before there were checksums shows only here.
+        store.note_damage([damage])
+        return None
+
+
+def _replay_damaged(store: Store, model: Model, revision: int) -> Estimator:
+    try:
+        return _replay(store, model.id, revision, model)
+    except (DriftError, Unreadable) as error:
+        raise Unreadable(f"Model {model.id} is damaged on the disk, and cannot be made again. {error}") from error
+
+
+def _last_revision(session: Session, model_id: int) -> int:
+    return session.scalar(select(func.max(ModelUpdate.revision)).where(ModelUpdate.model_id == model_id)) or 0
 
 
 def steps(store: Store, model_id: int, first: int, last: int, *, corrected: bool) -> Iterator[Step]:
     """A step for each revision: with labels and exclusions as they were then, or if `corrected` as they stand now."""
     own = ModelUpdate.model_id == model_id
     with store.read() as session:
-        last = min(last, session.scalar(select(func.max(ModelUpdate.revision)).where(own)) or 0)
+        last = min(last, _last_revision(session, model_id))
     source = Run if corrected else ModelUpdate
     for start in range(first, last + 1, PAGE):
         query = (
@@ -164,8 +193,20 @@ def apply(store: Store, model: Model, estimator: Estimator, step: Step) -> None:
     kept = [each for each in step.examples if not learning.lacks_response(each.run.flags, inputs.is_blank(model, each))]
     if step.kind == "fit" and not kept:
         raise DriftError("All of its training runs are excluded.")
-    if kept and step.kind not in ("correct", "forget"):
-        estimators.update(estimator, step.kind, inputs.to_learn(store, model, [each.run for each in kept]), kept)
+    if not kept or step.kind in ("correct", "forget"):
+        return
+    try:
+        x = inputs.to_learn(store, model, [each.run for each in kept])
+    except Unreadable as error:
+        kept = [each for each in kept if inputs.is_readable(store, model, each.run)]
+        # With no run left of a calibration, the model would pass for calibrated.
+        if not kept and step.kind in ("fit", "calibrate"):
+            raise
+        log.warning("A model goes without a damaged run. %s", error)
+        if not kept:
+            return
+        x = inputs.to_learn(store, model, [each.run for each in kept])
+    estimators.update(estimator, step.kind, x, kept)
 
 
 def after(store: Store, snapshot: Snapshot, kind: str, run: Run) -> Estimator:
@@ -178,14 +219,24 @@ def after(store: Store, snapshot: Snapshot, kind: str, run: Run) -> Estimator:
 
 def replay(store: Store, snapshot: Snapshot, model: Model) -> Estimator:
     """The snapshot made again, as `model` takes runs, and with their labels and exclusions as they stand now."""
+    return _replay(store, snapshot.model.id, snapshot.revision, model)
+
+
+def _replay(store: Store, model_id: int, revision: int, model: Model) -> Estimator:
     with store.read() as session:
-        line = ancestry(session, snapshot.model.id, snapshot.revision)
+        line = ancestry(session, model_id, revision)
         first = line[0][0]
         imported = first.state if first.kind == "import" else None
-    estimator = load_estimator(imported) if imported else estimators.untrained(model, first.array)
-    for ancestor, revision in line:
+    estimator = estimators.untrained(model, first.array) if imported is None else _imported(store, first, imported)
+    for ancestor, last in line:
         if ancestor.kind == "array":
             apply(store, model, estimator, Step("array", [], ancestor.origin))
-        for step in steps(store, ancestor.id, 0, revision, corrected=True):
+        for step in steps(store, ancestor.id, 0, last, corrected=True):
             apply(store, model, estimator, step)
+    return estimator
+
+
+def _imported(store: Store, model: Model, state: bytes) -> Estimator:
+    if (estimator := _decoded(store, state, Damage("models.state", model.id))) is None:
+        raise Unreadable(f"What is stored of the file of model {model.id} is damaged. Import the file again.")
     return estimator

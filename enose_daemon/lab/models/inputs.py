@@ -10,9 +10,11 @@ from enose_daemon.analysis.learning import Matrix
 from enose_daemon.features import FINGERPRINT_VERSION, Floats, fingerprint_of_ratios
 from enose_daemon.features.fingerprints import WHOLE
 from enose_daemon.lab import fingerprints
+from enose_daemon.lab.errors import Unreadable
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Model, ModelUpdate, Run
 
+DAMAGED = "it is damaged on the disk"
 TOO_SHORT = "The test phase is shorter than the training runs'. Lengthen it, or train again."
 
 
@@ -46,8 +48,18 @@ def of_features(model: Model, features: Floats) -> Floats:
 def of_run(store: Store, model: Model, run: Run) -> Floats:
     """A finished run's row, with NaN for what it lacks."""
     assert run.features is not None
+    if run.damaged:
+        raise Unreadable(f"Run {run.id} is damaged on the disk. Exclude it, or restore a backup.")
     row = None if model.fingerprint_version is None else fingerprints.of_run(store, run, model.exposure)
     return of_features(model, run.features) if row is None else row
+
+
+def is_readable(store: Store, model: Model, run: Run) -> bool:
+    try:
+        of_run(store, model, run)
+    except Unreadable:
+        return False
+    return True
 
 
 def to_learn(store: Store, model: Model, runs: Sequence[Run]) -> Matrix:
@@ -108,6 +120,8 @@ def unfit_reference(run: Run, model: Model) -> str | None:
         return "it did not finish"
     if run.excluded:
         return "it is excluded"
+    if run.damaged:
+        return DAMAGED
     if run.array_id != model.array_id:
         return "it was measured on another array"
     if run.source is not None and not is_current(run, model):

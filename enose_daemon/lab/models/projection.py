@@ -31,7 +31,7 @@ def of_calibration(store: Store, calibration_id: int) -> Projection:
     after = _scores(store, history.load(store, attempt.model_id, 0), references) if attempt.model_id else None
     trained = history.load(store, root.id, 0)
     # A correction can have added or removed a class since, and then the scores are of different things.
-    training = training if trained.classes == previous.classes else []
+    training = [run for run in training if not run.damaged] if trained.classes == previous.classes else []
     basis = _scores(store, trained, training) if training else before
     centre = basis.mean(axis=0)
     axes = np.linalg.eigh((basis - centre).T @ (basis - centre))[1][:, :-3:-1]

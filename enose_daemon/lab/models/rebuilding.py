@@ -6,6 +6,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from enose_daemon.drift import ALGORITHM_VERSION, DriftError
+from enose_daemon.lab.errors import Unreadable
 from enose_daemon.lab.models import estimators, history, inputs, validity
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Commit, Registry, Stale, retrying
@@ -28,7 +29,7 @@ def rebuild_all(registry: Registry) -> None:
         except (Stale, CannotWrite):
             raise
         except Exception as error:
-            expected = isinstance(error, DriftError | OSError)
+            expected = isinstance(error, DriftError | OSError | Unreadable)
             log.error("Model %d cannot be rebuilt: %s", snapshot.model.id, error, exc_info=not expected)
             with registry.commit() as commit:
                 latest = _unchanged(commit, snapshot, correction)

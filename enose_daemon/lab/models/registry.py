@@ -11,7 +11,7 @@ from sqlalchemy import func, insert, select, update
 from sqlalchemy.orm import Session
 
 from enose_daemon.lab import assays
-from enose_daemon.lab.errors import Conflict
+from enose_daemon.lab.errors import Conflict, Unreadable
 from enose_daemon.lab.models import history, validity
 from enose_daemon.lab.models.estimators import Estimator
 from enose_daemon.lab.models.history import Snapshot
@@ -80,7 +80,7 @@ class Commit:
     def activate(self, snapshot: Snapshot, cause: ActivationCause, operator: str = "") -> Snapshot:
         assays.find_active(self.session, snapshot.model.assay)
         model = self.session.get_one(Model, snapshot.model.id)
-        model.invalid_reason = validity.invalid_reason(self.session, model)
+        model.invalid_reason = validity.invalid_reason(self.session, snapshot)
         model.failed_check = validity.failed_check(self.session, model)
         if model.invalid_reason is None or cause != "made":
             model.rebuild_error = None
@@ -94,14 +94,14 @@ class Commit:
             raise Stale
         model_id, revision = snapshot.model.id, snapshot.revision + 1
         self.session.connection().execute(insert(ModelUpdate), _update_row(model_id, revision, kind, run))
-        if revision % CHECKPOINT_EVERY == 0:
+        if revision % CHECKPOINT_EVERY == 0 and not snapshot.replayed:
             self.session.merge(Checkpoint(model_id=model_id, revision=revision, state=estimator.to_bytes()))
-        self._put(Snapshot(snapshot.model, revision, estimator))
+        self._put(replace(snapshot, revision=revision, estimator=estimator))
 
     def revalidate(self) -> None:
         """Every commit that relabels, excludes or restores a run must call this. A failed rebuild is tried again."""
         for snapshot in list(self.snapshots.values()):
-            self.set_validity(snapshot, validity.invalid_reason(self.session, snapshot.model), None)
+            self.set_validity(snapshot, validity.invalid_reason(self.session, snapshot), None)
 
     def set_validity(self, snapshot: Snapshot, invalid_reason: str | None, rebuild_error: str | None) -> None:
         if (snapshot.model.invalid_reason, snapshot.model.rebuild_error) != (invalid_reason, rebuild_error):
@@ -149,12 +149,21 @@ class Registry:
         with store.read() as session:
             # The sensors of the board that is, or last was, connected.
             self.array = session.scalar(select(Array).where(Array.in_use))
-            in_force = session.scalars(select(Activation.model_id).where(Activation.id.in_(newest))).all()
-        loaded = [history.load(store, model_id) for model_id in in_force]
+            in_force = session.execute(
+                select(Model.id, Model.assay).join(Activation).where(Activation.id.in_(newest))
+            ).all()
+        # For each assay whose model in force cannot be read, why. It has no model until it is given another.
+        self.unreadable: Mapping[str, str] = {}
+        loaded = []
+        for model_id, assay in in_force:
+            try:
+                loaded.append(history.load(store, model_id))
+            except Unreadable as error:
+                self.unreadable = {**self.unreadable, assay: str(error)}
         with store.read() as session:
             # After an upgrade. A start needs no write, so that a full disk does not prevent it.
             for snapshot in loaded:
-                snapshot.model.invalid_reason = validity.invalid_reason(session, snapshot.model)
+                snapshot.model.invalid_reason = validity.invalid_reason(session, snapshot)
         self.snapshots: Mapping[str, Snapshot] = {snapshot.model.assay: snapshot for snapshot in loaded}
 
     def snapshot(self, assay: str = DEFAULT_ASSAY) -> Snapshot | None:
@@ -165,6 +174,8 @@ class Registry:
             return snapshot
         with self.store.read() as session:
             assays.find_active(session, assay)
+        if assay in self.unreadable:
+            raise Unreadable(self.unreadable[assay])
         whose = "There is" if assay == DEFAULT_ASSAY else f"The assay {assay} has"
         raise Conflict("not-trained", f"{whose} no model yet. Measure or import training runs, then POST /train.")
 
@@ -192,6 +203,7 @@ class Registry:
                 commit = Commit(session, self.array, self.snapshots)
                 yield commit
             self.array, self.snapshots = commit.array, commit.snapshots
+            self.unreadable = {name: why for name, why in self.unreadable.items() if name not in self.snapshots}
             changed = self._models() != before
             self._committing.notify_all()
         if changed:

@@ -58,6 +58,8 @@ def choose(offered: Sequence[Run], model: Model, calibrations: Sequence[float]) 
         assert run.features is not None
         if run.array_id != model.array_id:
             return "it was measured on other sensors"
+        if run.damaged:
+            return inputs.DAMAGED
         if run.source is None and run.purpose == "training" and (run.exposure or 0) < SHORTEST * usual:
             return "its test phase was under half as long as the others'"
         return learning.unfit(run.features, run.flags, inputs.is_blank(model, Example.of(run)))

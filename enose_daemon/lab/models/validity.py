@@ -8,23 +8,25 @@ from sqlalchemy.orm import Session
 
 from enose_daemon.drift import ALGORITHM_VERSION
 from enose_daemon.features import FINGERPRINT_VERSION
-from enose_daemon.lab.models.history import lineage
+from enose_daemon.lab.models.history import Snapshot, lineage
 from enose_daemon.store.tables import Array, Check, Edit, Model, ModelUpdate, Run
 
 CORRECTED = "The model holds runs that were corrected since."
 OUTDATED = "The model was made by an earlier version of enose."
+DAMAGED = "The model's stored state is damaged."
 # What a model takes from a run, of all that can be edited.
 TAUGHT_FIELDS = ("label", "amount", "excluded")
 LABELLED = ("fit", "calibrate", "confirm", "reference")
 REBUILT = ("correct", "forget")
 
 
-def invalid_reason(session: Session, model: Model) -> str | None:
+def invalid_reason(session: Session, snapshot: Snapshot) -> str | None:
+    model = snapshot.model
     if corrected_runs(session, model.id):
         return CORRECTED
     if model.algorithm_version != ALGORITHM_VERSION or model.fingerprint_version not in (None, FINGERPRINT_VERSION):
         return OUTDATED
-    return None
+    return DAMAGED if snapshot.replayed else None
 
 
 def failed_check(session: Session, model: Model) -> int | None:
