@@ -36,9 +36,10 @@ class Model:
 
     @classmethod
     def trained(cls, method: str, runs: Runs) -> Self:
-        runs = runs[runs.teaches]
+        if not runs.teaches.all():
+            runs = runs[runs.teaches]
         classifier = DriftClassifier(**runs.columns, **settings(method))
-        return cls(classifier.fit(runs.settled_features(), runs.labels), _range(runs.conditions))
+        return cls(classifier.fit(runs.settled_features(), runs.labels.tolist()), _range(runs.conditions))
 
     @property
     def classes(self) -> list[str]:

@@ -57,10 +57,12 @@ def confusion(truth: NDArray[Any], given: NDArray[Any], classes: Sequence[str]) 
 
 def wilcoxon(first: Sequence[float], second: Sequence[float]) -> Comparison:
     """Equal pairs are dropped. Fewer than six pairs can never give p < 0.05."""
-    from scipy import stats
-
     # Rounded, so that differences which are equal on paper share a rank.
     differences = np.subtract(first, second).round(9)
     differences = differences[differences != 0]
-    p = float(stats.wilcoxon(differences).pvalue) if len(differences) > 1 else 1.0
+    p = 1.0
+    if len(differences) > 1:
+        from scipy import stats
+
+        p = float(stats.wilcoxon(differences).pvalue)
     return Comparison(int(np.sum(differences > 0)), int(np.sum(differences < 0)), p)
