@@ -82,7 +82,7 @@ class Instrument:
     def close(self) -> None:
         """Leaves the valves on clean air, and returns within 2 s."""
         self._stopping.set()
-        self._nudge()
+        self._wake_thread()
         if self._thread.is_alive() and self._thread is not threading.current_thread():
             self._thread.join(CLOSE_S)
         # Only if the listener is holding the thread up.
@@ -121,21 +121,21 @@ class Instrument:
             if self._cycle or self._driver.phase is not None:
                 raise Busy("the instrument is busy: wait until its cleaning is over")
             self._cycle = ActiveCycle(self._board.sensors, durations)
-        self._nudge()
+        self._wake_thread()
 
     def end_phase(self, phase: Phase) -> None:
         """Ends that phase early; one that is still to come ends as soon as it has begun."""
         if (cycle := self._cycle) and not cycle.only_cleans:
             cycle.ending.add(phase)
-            self._nudge()
+            self._wake_thread()
 
     def abort(self) -> None:
         """Exposed sensors are still cleaned: the cycle ends as "cancelled" once that is over."""
         if (cycle := self._cycle) and not cycle.only_cleans:
             cycle.fail(CANCELLED)
-            self._nudge()
+            self._wake_thread()
 
-    def _nudge(self) -> None:
+    def _wake_thread(self) -> None:
         with self._lock, suppress(BlockingIOError):
             if self._wake is not None:
                 os.write(self._wake, b".")
@@ -205,7 +205,7 @@ class Instrument:
 
     def _connect(self, board: Board, port: str) -> None:
         log.info("Connected to %r on %s: %d channels", board.model, port, len(board.sensors))
-        _tell(self._listener.connected, board)
+        _notify(self._listener.connected, board)
         with self._lock:
             self._board, self._connection, self._hint, self._retry_s = board, CONNECTED, "", FIRST_RETRY_S
             if self._cleaning.seconds and self._driver.phase is None:
@@ -246,7 +246,7 @@ class Instrument:
             cycle.over = True
             self._report(cycle)
         if board:
-            _tell(self._listener.disconnected, str(reason))
+            _notify(self._listener.disconnected, str(reason))
 
     def _report(self, cycle: ActiveCycle) -> None:
         recording = cycle.recording
@@ -255,21 +255,21 @@ class Instrument:
             measured = recording.rows(slice(len(recording) - len(recording.during(Phase.CLEAN))))
             self._report_progress(measured)
             if not cycle.cancelled:
-                _tell(self._listener.tested, measured)
+                _notify(self._listener.tested, measured)
         self._report_progress(recording)
         if cycle.over:
             with self._lock:
                 self._cycle, self._reported, self._tested = None, 0, False
             if not cycle.only_cleans:
-                _tell(self._listener.ended, recording, cycle.failure)
+                _notify(self._listener.ended, recording, cycle.failure)
 
     def _report_progress(self, recording: Recording) -> None:
         if len(recording) > self._reported:
             self._reported = len(recording)
-            _tell(self._listener.progressed, recording)
+            _notify(self._listener.progressed, recording)
 
 
-def _tell(method: Callable[P, None], *args: P.args, **kwargs: P.kwargs) -> None:
+def _notify(method: Callable[P, None], *args: P.args, **kwargs: P.kwargs) -> None:
     try:
         method(*args, **kwargs)
     except Exception:

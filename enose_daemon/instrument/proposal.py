@@ -96,7 +96,8 @@ def _propose(printed: PrintedTable) -> Proposal | None:
         unit=table.units.get(raw[0], "") if raw else "",
         raw=bool(raw),
         conditions=tuple(conditions),
-        text=tuple(table.text),
+        # A status in hexadecimal may have had no letter so far.
+        text=(*table.text, *(name for name in ignore if "status" in name.casefold())),
         units=units | {name: table.units[name].replace("\ufffd", "°") for name in conditions if table.units.get(name)},
         steps={name: tuple(int(value) for value in np.unique(numeric[name])) for name in steps},
     )

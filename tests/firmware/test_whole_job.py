@@ -5,6 +5,7 @@ voltages are made up.
 """
 
 import numpy as np
+import pytest
 from support.daemon import as_process
 
 RANDOM = np.random.default_rng(0)
@@ -18,6 +19,7 @@ def millivolts(conductance):
     return 5000 * conductance / (1 + conductance)
 
 
+@pytest.mark.timeout(1500)
 def test_a_lab_trains_calibrates_and_predicts_with_a_stock_mega(mega, tmp_path):
     random = np.random.default_rng(1)
 

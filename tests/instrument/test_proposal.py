@@ -163,6 +163,11 @@ def test_a_step_that_the_sensor_skipped_is_missing_and_moves_no_other():
     assert [frame["gas[4]"] // 1000 for frame in frames] == [45] * 3
 
 
+def test_a_status_that_was_all_digits_while_the_doctor_listened_may_have_letters_later():
+    lines = scans(BOSCH, 3)
+    assert len(frames_of(lines, proposed([BOSCH_HEADER, *(line.replace("B0", "80") for line in lines)]))) == 3
+
+
 def test_a_counter_that_goes_round_and_a_phase_are_no_heater_steps():
     lines = [f"seq={n % 8} phase={n // 10 % 3} MQ3={300 + 100 * (n // 10 % 3) + n % 3}" for n in range(240)]
     assert [sensor.name for sensor in proposed(lines).sensors] == ["MQ3"]
