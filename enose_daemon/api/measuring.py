@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.parameters import Assay, Before, Id, Limit, Text
-from enose_daemon.lab import edits, questions, results, runs
+from enose_daemon.lab import edits, questions, results, runs, search
 from enose_daemon.lab.requests import Confirmation, Correction, FeatureList, NewRun, Signed, Versioned
 from enose_daemon.lab.responses import (
     EditPage,
@@ -22,7 +22,7 @@ from enose_daemon.lab.responses import (
     RunView,
 )
 from enose_daemon.lab.station import Station
-from enose_daemon.store.tables import DEFAULT_ASSAY, Purpose, RunState
+from enose_daemon.store.tables import DEFAULT_ASSAY
 
 MAX_WAIT_S = 3600
 RunFilter = Annotated[int | None, Query(ge=0, le=2**53)]
@@ -62,12 +62,15 @@ def result_routes(station: Station) -> APIRouter:
     @router.post("/questions/{run_id}")
     def answer_question(run_id: Id, body: Confirmation) -> RunView:
         """Say what a run was. The model learns it at once. 409 if somebody has said otherwise."""
-        return questions.answer(registry, run_id, body)
+        answered = questions.answer(registry, run_id, body)
+        station.publish_status()
+        return answered
 
     @router.delete("/questions/{run_id}", status_code=204)
     def dismiss_question(run_id: Id, query: Annotated[Versioned, Query()]) -> None:
         """Nobody knows what the run was. This goes on record too."""
         questions.dismiss(store, run_id, query)
+        station.publish_status()
 
     return router
 
@@ -81,21 +84,9 @@ def run_routes(station: Station, stream: EventStream) -> APIRouter:
         return engine.start(body or NewRun())
 
     @router.get("/runs")
-    def list_runs(
-        before: Before = None,
-        limit: Limit = 50,
-        purpose: Purpose | None = None,
-        state: RunState | None = None,
-        label: Text = None,
-        search: Text = None,
-        assay: Text = None,
-        sample_id: Text = None,
-        lot: Text = None,
-    ) -> RunPage:
+    def list_runs(wanted: Annotated[search.RunQuery, Query()]) -> RunPage:
         """Newest first. `search` looks in labels, answers, groups, notes, samples, lots, operators and file names."""
-        return runs.page(
-            store, before, limit, search, assay, purpose=purpose, state=state, label=label, sample_id=sample_id, lot=lot
-        )
+        return search.page(store, wanted)
 
     @router.get("/runs/{run_id}")
     async def get_run(run_id: Id, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_S)] = 0) -> RunView:
@@ -113,7 +104,9 @@ def run_routes(station: Station, stream: EventStream) -> APIRouter:
     @router.patch("/runs/{run_id}")
     def correct_run(run_id: Id, body: Correction) -> RunView:
         """Relabel, exclude, restore or annotate a run. If the model had learned from it, the model is rebuilt."""
-        return edits.correct(station.registry, run_id, body)
+        corrected = edits.correct(station.registry, run_id, body)
+        station.publish_status()
+        return corrected
 
     @router.post("/runs/{run_id}/cancel")
     def cancel_run(run_id: Id, body: Signed | None = None) -> RunView:

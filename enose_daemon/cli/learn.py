@@ -66,7 +66,8 @@ def calibrate(args: argparse.Namespace) -> None:
         done = client.call("GET", f"/calibrations/{ended['calibration_id']}")
         if args.shared:
             say(ended["message"])
-    moved = sorted(done["moved"], key=lambda each: -abs(each["moved"]))[:SHOWN_SENSORS]
+    compared = [each for each in done["moved"] if each["moved"] is not None]
+    moved = sorted(compared, key=lambda each: -abs(each["moved"]))[:SHOWN_SENSORS]
     lines = [
         f"Model {done['model_id']} is in force, calibrated on {len(done['run_ids'])} runs of {done['label']}.",
         *([f"Overruled: {done['objection']}"] if done["objection"] else []),

@@ -1,9 +1,9 @@
 """What callers are told. Every key is always there, and no key is a user's text. NaN is written as null."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from enose_daemon.features.extraction import FlagKind
 from enose_daemon.instrument import Action
@@ -348,7 +348,10 @@ class ActivationPage(BaseModel):
 
 class Movement(BaseModel):
     sensor: str
-    moved: float = Field(description="The natural logarithm of its response now over its response before")
+    # The guard gives exactly 0 for a sensor that it had nothing to compare with, and stored attempts hold that.
+    moved: Annotated[float | None, AfterValidator(lambda moved: moved or None)] = Field(
+        description="The natural logarithm of its response now over its response before. Null if it was dead or new"
+    )
 
 
 class SharedCalibration(BaseModel):
@@ -501,6 +504,7 @@ class ArrayView(BaseModel):
     sensors: list[Sensor]
     conditions: list[Sensor]
     previous: list[str]
+    previous_board: str | None
     origin: list[int | None]
     awaiting_calibration: bool
 
@@ -508,16 +512,21 @@ class ArrayView(BaseModel):
 class SensorHealth(BaseModel):
     name: str
     state: Literal["ok"] | FlagKind = Field(description="In the latest run")
+    since_run_id: int | None = Field(description="The run since which it has been in that state, unless that is ok")
+    since: datetime | None
+    replaced: bool = Field(description="Its history starts at its replacement")
+    runs: int = Field(description="How many of the runs it was in")
     flagged_runs: int
     baselines: Numbers = Field(description="R0 in each of the runs")
 
 
 class SensorHistory(BaseModel):
-    """Up to 500 runs, spread evenly over the array's life."""
+    """Up to 500 runs, spread evenly over the board's life."""
 
     run_ids: list[int]
     measured_at: list[datetime | None]
     drift: Numbers
+    replacements: list[int] = Field(description="The first of the runs after each declared change of sensors")
     items: list[SensorHealth]
 
 
@@ -559,6 +568,7 @@ class Status(Health):
     drift: DriftView | None
     verification: VerificationView | None
     questions: int
+    last_edit_id: int | None = Field(description="The newest of GET /edits: it changes when anybody edits a run")
     collection: Collection | None
     worklist: WorklistView | None = Field(description="The open one that was last worked on, or else the oldest")
     last_check: CheckView | None = Field(description="The newest on these sensors, of any assay")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
-from sqlalchemy import or_, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from enose_daemon.features import COLUMNS, FINGERPRINT_VERSION, Floats, Recording
-from enose_daemon.lab import assays, fingerprints, paging
+from enose_daemon.lab import fingerprints
 from enose_daemon.lab.errors import NotFound
 from enose_daemon.lab.responses import (
     Condition,
@@ -18,7 +18,6 @@ from enose_daemon.lab.responses import (
     Frames,
     PhaseName,
     Quality,
-    RunPage,
     RunView,
 )
 from enose_daemon.store import Store
@@ -61,28 +60,6 @@ def view(store: Store, run_id: int) -> RunView:
     with store.read() as session:
         run = find(session, run_id)
     return views(store, [run])[0]
-
-
-def page(
-    store: Store,
-    before: int | None,
-    limit: int,
-    search: str | None = None,
-    assay: str | None = None,
-    **wanted: str | None,
-) -> RunPage:
-    """Newest first. `wanted` are exact values of a run's columns."""
-    query = select(Run).filter_by(**{name: value for name, value in wanted.items() if value is not None})
-    if search:
-        answered = select(Result).where(
-            Result.run_id == Run.id, ~Result.rescored, Result.label.contains(search, autoescape=True)
-        )
-        texts = (Run.label, Run.group, Run.note, Run.source, Run.operator, Run.sample_id, Run.lot)
-        query = query.where(or_(*(text.contains(search, autoescape=True) for text in texts), answered.exists()))
-    with store.read() as session:
-        query = query.where(assays.is_one(session, Run.assay, assay))
-        rows, following = paging.newest_first(session, query, Run.id, before, limit)
-    return RunPage(items=views(store, [run for (run,) in rows]), next=following)
 
 
 def fingerprint_view(store: Store, run_id: int, exposure: float | None) -> Fingerprint:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from importlib.metadata import version as installed_version
 
+from sqlalchemy import func, select
+
 from enose_daemon.analysis import learning
 from enose_daemon.lab import assays, checks, health, questions, runs
 from enose_daemon.lab.acquisition.engine import RunEngine
@@ -16,7 +18,7 @@ from enose_daemon.lab.worklists import views as worklist_views
 from enose_daemon.lab.worklists.runner import WorklistRunner
 from enose_daemon.store import Store
 from enose_daemon.store.errors import describe
-from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Assay
+from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Assay, Edit
 
 VERSION = installed_version("enose")
 LOW_DISK_BYTES = 200 * 2**20
@@ -41,6 +43,8 @@ def status_of(
         with store.read() as session:
             assays.find(session, assay)
     latest = health.latest_run(store, array)
+    with store.read() as session:
+        last_edit_id = session.scalar(select(func.max(Edit.id)))
 
     def sensors(*kinds: str) -> list[str]:
         return [array.names[index] for index in learning.flagged(latest.flags, *kinds)] if latest and array else []
@@ -64,6 +68,7 @@ def status_of(
         drift=_drift(snapshot) if snapshot else None,
         verification=_verification(snapshot) if snapshot else None,
         questions=len(questions.waiting(store, snapshot.model, settings.questions)[0]) if snapshot else 0,
+        last_edit_id=last_edit_id,
         collection=worklists.collection(),
         worklist=worklist_views.current(registry),
         last_check=checks.latest(store, array.id) if array else None,

@@ -51,7 +51,20 @@ def served(tmp_path, daemons):
     return daemons.enter_context(bench(tmp_path))
 
 
+@pytest.fixture(scope="session")
+def three_classes(tmp_path_factory):
+    with bench(tmp_path_factory.mktemp("three-classes")) as served:
+        train(served)
+    return served.data
+
+
 @pytest.fixture
-def trained(served):
-    train(served)
-    return served
+def trained_folder(three_classes, tmp_path):
+    """Holds data/, with 18 simulated training runs of three classes, and model 1."""
+    shutil.copytree(three_classes, tmp_path / "data")
+    return tmp_path
+
+
+@pytest.fixture
+def trained(trained_folder, daemons):
+    return daemons.enter_context(bench(trained_folder))

@@ -5,8 +5,8 @@ import sys
 import httpx
 import pytest
 from playwright.sync_api import expect
-from support.console import provoke_question, train
-from support.daemon import TEA, bench
+from support.console import calibrate, provoke_question, train
+from support.daemon import bench
 
 TOKEN = "a-token-for-tests-0123"
 PAGES = ("measure", "train", "calibrate", "review", "review/1", "sensors", "files")
@@ -14,13 +14,8 @@ MARKUP = ('<img src=x onerror="alert(1)">', "__proto__", "</title><script>alert(
 
 
 @pytest.fixture
-def locked(tmp_path, daemons):
-    return daemons.enter_context(bench(tmp_path, token=TOKEN))
-
-
-def calibrate(served, label=TEA, **ask):
-    served.measure(TEA, "reference", label=label)
-    return served.http.post("/calibrate", json={"force": True, **ask}).raise_for_status().json()
+def locked(trained_folder, daemons):
+    return daemons.enter_context(bench(trained_folder, token=TOKEN))
 
 
 def visit(tab, place, landmark):
@@ -63,7 +58,7 @@ def test_every_control_and_plot_has_a_name(trained, open_tab):
     calibrate(trained)
     tab = open_tab(trained)
     landmarks = (
-        "Fingerprint",
+        "Dots are training runs",
         "right, of 18 runs",
         "Dots are",
         "Run 1",
@@ -100,7 +95,6 @@ def test_a_sample_is_measured_by_keyboard_alone(trained, open_tab):
 
 
 def test_the_token_is_asked_for_and_never_put_in_an_address(locked, open_tab):
-    train(locked)
     calibrate(locked)
     tab = open_tab(locked)
     expect(tab.field("Token")).to_be_focused()
@@ -123,6 +117,7 @@ def test_the_token_is_asked_for_and_never_put_in_an_address(locked, open_tab):
         tab.page.get_by_role("link", name="Printable record").click()
     expect(popup.value.get_by_role("heading", name="Calibration record 1")).to_be_visible()
     expect(popup.value.locator("table").first).to_have_css("border-collapse", "collapse")
+    assert f"{locked.url}/models/2/file" in tab.requests
     assert not any(TOKEN in url for url in tab.requests)
     assert TOKEN not in tab.page.evaluate("JSON.stringify(localStorage)")
 
@@ -159,6 +154,7 @@ def test_the_record_says_who_when_which_runs_which_model_and_what_changed(traine
     assert re.search(r"When \d{4}-\d\d-\d\d \d\d:\d\d:\d\d [+-]\d{4} Operator Bench &lt;2&gt;", words)
     assert re.search(r"Model before 1 \(training, .*\) Model after 2 ", words)
     assert f"Remarks {done['run_ids'][0]} " in words
+    assert len(done["moved"]) == 32
     assert all(re.search(rf" {re.escape(each['sensor'])} [+-]\d", words) for each in done["moved"])
     assert re.findall(r"(?:href|src)=\S*", response.text) == ['href="data:,">']
     assert trained.http.get("/calibrations/2/record").json()["code"] == "unknown-calibration"

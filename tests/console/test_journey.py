@@ -55,7 +55,7 @@ def test_a_technician_trains_calibrates_measures_answers_and_imports(served, ope
 
     served.ready()
     asked = provoke_question(served)
-    page.get_by_role("link", name="Review").click()
+    page.get_by_role("navigation").get_by_role("link", name="Review").click()
     tab.field(f"What was run {asked}?").select_option("beer")
     tab.press("Confirm")
     tab.sees(f"Run {asked} is labelled beer")

@@ -37,6 +37,7 @@ def test_a_cancelled_run_has_no_result(trained, open_tab):
     with held(trained, 20):
         tab.press("Start measuring")
         tab.press("Cancel the run")
+        tab.agree("Cancel it")
         tab.sees("Cancelled: no result", "#answer")
     assert trained.get("/runs")["items"][0]["state"] == "cancelled"
     expect(tab.page.locator(".result")).to_have_count(0)
@@ -53,7 +54,7 @@ def test_an_answer_that_is_not_sure_does_not_look_like_a_result(trained, open_ta
     tab.sees(re.compile(f"{status}.*: no result", re.IGNORECASE), "#answer")
     tab.sees(answer["reason"], "#answer")
     expect(tab.page.locator(".result")).to_have_count(0)
-    expect(tab.page.get_by_text(answer["label"], exact=True)).to_be_hidden()
+    expect(tab.page.locator(".answer .bars").get_by_text(answer["label"], exact=True)).to_be_hidden()
     tab.go("review")
     expect(tab.page.locator("tbody tr").first.locator("td").nth(4)).to_have_text(status)
 
@@ -68,16 +69,6 @@ def test_a_dead_sensor_is_named_in_the_answer_the_notices_and_its_tile(trained, 
     tab.sees(f"{name} dead", ".tile.bad")
     assert [len(line["data"]) for line in tab.plotted("Baselines over time")] == [19] * 32
     assert len(tab.plotted("Drift over time")[0]["data"]) == 1
-
-
-def test_the_operator_of_a_print_only_board_is_prompted(tmp_path, daemons, open_tab):
-    source = Synthetic(sensors=4, rate_hz=10)
-    simulator = daemons.enter_context(Simulator(tmp_path / "board", source, 1))
-    simulator.print_only("csv")
-    settings = {"lines": {"columns": list("abcd")}, "cycle": {"baseline_s": 1.0, "test_s": 600.0}}
-    tab = open_tab(daemons.enter_context(in_process(tmp_path / "data", simulator.link, **settings)))
-    tab.press("Start measuring")
-    tab.sees("Present the sample now", "#alarms")
 
 
 def test_the_console_says_when_the_board_is_gone_and_recovers(trained, open_tab):

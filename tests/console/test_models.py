@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 from support.daemon import TEA
 
-from enose_daemon.simulator import EMPTY, Synthetic
+from enose_daemon.simulator import Synthetic
 
 
 def test_a_failed_or_excluded_run_comes_up_again_in_the_plan(served, open_tab):
@@ -23,7 +23,7 @@ def test_a_failed_or_excluded_run_comes_up_again_in_the_plan(served, open_tab):
 
 
 def test_a_refusal_gives_its_reason_and_the_operator_can_insist_and_go_back(trained, open_tab):
-    trained.simulator.source.present(EMPTY)
+    trained.simulator.source.present("wine", 0.25)
     tab = open_tab(trained, "calibrate")
     tab.field("Runs").fill("1")
     tab.press("Measure the reference")
@@ -48,8 +48,9 @@ def test_a_refusal_gives_its_reason_and_the_operator_can_insist_and_go_back(trai
 def test_reference_runs_that_no_calibration_used_are_offered(trained, open_tab):
     ids = [trained.measure(TEA, "reference")["id"] for _ in range(2)]
     tab = open_tab(trained, "calibrate")
+    tab.page.get_by_label(f"2 runs of {TEA}").check()
     tab.press("Calibrate from these")
-    tab.sees("Calibration 1 accepted")
+    tab.sees("Model 2 is in force")
     assert trained.get("/calibrations/1")["run_ids"] == ids
     expect(tab.button("Calibrate from these")).to_have_count(0)
 
@@ -76,12 +77,18 @@ def test_replaced_sensors_are_declared(trained, open_tab):
     assert trained.get("/array")["origin"] == [0, 1, None, *range(3, 32)]
 
 
-def test_another_boards_sensors_are_mapped_to_the_old_ones(trained, open_tab):
+def test_another_boards_sensors_are_mapped_to_the_old_ones_after_a_warning(trained, open_tab):
     tab = open_tab(trained, "sensors")
     trained.simulator.swap(Synthetic(1, sensors=6, model="OTHER-6"))
     tab.sees("OTHER-6")
     tab.page.get_by_text("This is another board").click()
+    tab.sees("a wrong pair gives wrong results", "main")
     tab.press("Pair them in order")
+    tab.agree("Leave it")
+    expect(tab.page.get_by_role("combobox").first).to_have_value("")
+    tab.press("Pair them in order")
+    tab.agree("They are")
+    expect(tab.page.get_by_role("combobox").last).to_have_value("5")
     tab.page.get_by_role("combobox").last.select_option(label="none")
     tab.press("Declare the mapping")
     tab.agree("Declare")
@@ -122,7 +129,8 @@ def test_looking_at_an_old_run_does_not_give_it_a_new_answer(trained, open_tab):
     trained.client.train(TEA)
     given = trained.http.get("/exports/predictions.csv").text
     tab = open_tab(trained, f"review/{run_id}")
-    tab.sees("Last answer given")
+    tab.sees("Model 1, trained")
     assert trained.http.get("/exports/predictions.csv").text == given
     tab.press("Ask the model in force")
-    tab.sees("Model 2, calibrated")
+    expect(tab.rows("Later answers")).to_contain_text(["Model 2"])
+    tab.sees("Model 1, trained")

@@ -33,12 +33,21 @@ class Tab:
     def field(self, name):
         return self.page.get_by_label(name, exact=True)
 
+    def link(self, name):
+        return self.page.get_by_role("link", name=name, exact=True)
+
+    def card(self, title):
+        return self.page.locator("section.card", has=self.page.get_by_role("heading", name=title, exact=True))
+
+    def rows(self, table):
+        return self.page.get_by_role("region", name=table, exact=True).locator("tbody tr")
+
     def press(self, name):
         expect(self.button(name).first).not_to_have_attribute("aria-busy", "true")
         self.button(name).first.click()
 
     def agree(self, name):
-        self.page.get_by_role("dialog").get_by_role("button", name=name).click()
+        self.page.get_by_role("dialog").get_by_role("button", name=name, exact=True).click()
 
     def sees(self, text, within="body"):
         expect(self.page.locator(within)).to_contain_text(text, use_inner_text=True)
@@ -58,6 +67,18 @@ def train(served, labels=SMELLS):
         for smell, label in zip(SMELLS, labels, strict=True):
             served.measure(smell, "training", strength, label)
     served.client.train(labels[-1])
+
+
+def import_table(served, name, rows, sensors="abc"):
+    """`rows` are (label, features), imported as training runs."""
+    lines = [",".join(("label", *sensors)), *(",".join((label, *map(str, features))) for label, features in rows)]
+    query = {"name": name, "layout": "features"}
+    served.http.post("/imports", params=query, content="\n".join(lines)).raise_for_status()
+
+
+def calibrate(served, label=TEA, **ask):
+    served.measure(TEA, "reference", label=label)
+    return served.http.post("/calibrate", json={"force": True, **ask}).raise_for_status().json()
 
 
 def provoke_question(served, known=SMELLS):

@@ -42,6 +42,12 @@ addEventListener("hashchange", () => {
   scrollTo(0, 0);
   showPage().focus({ preventScroll: true });
 });
+// A link to the page that is open changes no address, and so has to start the page afresh itself.
+addEventListener("click", ({ target }) => {
+  if (target.closest("a")?.getAttribute("href") !== (location.hash || "#measure")) return;
+  history.replaceState(null, "");
+  dispatchEvent(new HashChangeEvent("hashchange"));
+});
 showStanding();
 showPage();
 connect();

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
 from functools import lru_cache
 
 import numpy as np
@@ -69,6 +69,11 @@ def has_clock(cell: str) -> bool:
 
 def has_date(cell: str) -> bool:
     return bool(_days(_split(cell)[0]))
+
+
+def possible_days(text: str) -> set[date]:
+    """Each day that the text can mean: none if it is no date, and two for 03/04/2031."""
+    return {(EPOCH + timedelta(seconds=start)).date() for start in _days(_split(text)[0]).values()}
 
 
 def is_moment(cell: str) -> bool:

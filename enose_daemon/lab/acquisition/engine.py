@@ -30,7 +30,7 @@ from firmware_protocol import Board, Phase, Sensor
 
 log = logging.getLogger(__name__)
 
-NO_INSTRUMENT = Status("not in use: `serial` is none")
+NO_INSTRUMENT = Status("not in use: the daemon was started without one", hint="`serial` is none")
 INTERRUPTED = "the daemon stopped, or the power failed, before the test phase ended"
 # A caller that has just been told `done` may ask for the next run an instant before the cleaning ends.
 GRACE_S = 0.5

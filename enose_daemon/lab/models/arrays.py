@@ -152,6 +152,7 @@ def view(registry: Registry) -> ArrayView:
         sensors=list(array.sensors),
         conditions=list(array.conditions),
         previous=previous.names,
+        previous_board=previous.board,
         origin=_origin(pending, array, previous),
         awaiting_calibration=model is not None and (model.calibrated_at is None or model.array_id != array.id),
     )
@@ -216,7 +217,8 @@ def _declared(change: ArrayChange, old: Array, new: Array, origin: Origin) -> Or
         if len(old.sensors) == len(new.sensors):
             origin = [j if i is None and j not in origin else i for j, i in enumerate(origin)]
         if None in origin:
-            raise Invalid("wrong-mapping", "The sensors cannot be paired by name or by position. Give `origin`.")
+            cause = "The sensors cannot be paired by name or by position."
+            raise Invalid("wrong-mapping", f"{cause} Give `origin`.", f"{cause} Say which old one each continues.")
     elif not change.replaced:
         raise Invalid("wrong-mapping", "Say what changed: give `replaced`, `like_for_like` or `origin`.")
     fresh = () if change.like_for_like else change.replaced

@@ -177,7 +177,8 @@ class Registry:
         if assay in self.unreadable:
             raise Unreadable(self.unreadable[assay])
         whose = "There is" if assay == DEFAULT_ASSAY else f"The assay {assay} has"
-        raise Conflict("not-trained", f"{whose} no model yet. Measure or import training runs, then POST /train.")
+        advice = f"{whose} no model yet. Measure or import training runs, then"
+        raise Conflict("not-trained", f"{advice} POST /train.", f"{advice} train.")
 
     def load(self, model_id: int) -> Snapshot:
         """Any stored model, with all that it has learned."""

@@ -68,18 +68,24 @@ export async function perform(control, work) {
   control.removeAttribute("aria-busy");
 }
 
-/** Asks before a step that changes later answers. */
-export function agreed(question, consequence, yes) {
-  const choice = (text, value) =>
-    h(value ? "button.primary" : "button", { type: "button", onclick: () => dialog.close(value) }, text);
-  const choices = h("div.row", choice("Leave it", ""), choice(yes, "yes"));
-  const dialog = h("dialog", { "aria-label": question }, h("h2", question), h("p", consequence), choices);
+/** Asks before a step that changes later answers or loses work. */
+export async function agreed(question, consequence, yes) {
+  return (await choose(question, consequence, [[yes, true]])) ?? false;
+}
+
+/** Asks which of these [text, value] is meant, the likeliest last. Resolves to its value, or to null for none. */
+export function choose(question, explanation, options) {
+  const choice = ([text], i) =>
+    h(i === options.length - 1 ? "button.primary" : "button", { type: "button", onclick: () => dialog.close(i) }, text);
+  const leave = h("button", { type: "button", onclick: () => dialog.close("") }, "Leave it");
+  const choices = h("div.row", leave, options.map(choice));
+  const dialog = h("dialog", { "aria-label": question }, h("h2", question), h("p", explanation), choices);
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {
     dialog.onclose = () => {
       dialog.remove();
-      resolve(dialog.returnValue === "yes");
+      resolve(options[dialog.returnValue]?.[1] ?? null);
     };
   });
 }

@@ -37,7 +37,8 @@ export function columns(left, right) {
   return h("div.columns", h("div.stack", left), h("div.stack", right));
 }
 
-export function table(name, header, rows) {
+/** A `wrapping` table has too many columns for a phone, where each of its rows becomes a block of named values. */
+export function table(name, header, rows, kind = "plain") {
   const head = h(
     "tr",
     header.map((text) => h("th", { scope: "col" }, text)),
@@ -45,10 +46,10 @@ export function table(name, header, rows) {
   const body = rows.map((row) =>
     h(
       "tr",
-      row.map((cell) => h("td", cell)),
+      row.map((cell, i) => h("td", { "data-name": header[i] }, cell === "" ? null : cell)),
     ),
   );
-  return scrolling(name, h("table", h("thead", head), h("tbody", body)));
+  return scrolling(name, h(`table.${kind}`, h("thead", head), h("tbody", body)));
 }
 
 export function scrolling(name, content) {
@@ -76,8 +77,21 @@ export function tag(tone, text) {
   return h(`span.tag.${tone}`, text);
 }
 
-export function runLink(id) {
-  return h("a", { href: `#review/${id}` }, `Run ${id}`);
+export function pageLink(place, text) {
+  return h("a", { href: `#${place}` }, text);
+}
+
+export function runLink(id, text = `Run ${id}`) {
+  return pageLink(`review/${id}`, text);
+}
+
+/** Links to these runs. Past the first few they wait behind a button. */
+export function runLinks(ids, most = 12) {
+  const rest = ids.slice(most);
+  const onclick = () => more.replaceWith(", ", runLinks(rest, 10 * most));
+  const more = rest.length > 0 && h("button.inline", { type: "button", onclick }, `and ${rest.length} more`);
+  const links = ids.slice(0, most).map((id, i) => [i > 0 && ", ", runLink(id)]);
+  return h("span", links, more);
 }
 
 function present(value) {

@@ -9,7 +9,7 @@ const BUSY_POLL_MS = 1000;
 const SILENCE_MS = 16000;
 
 /**
- * `run` is the one that the instrument is on, or else the newest if it was measured here.
+ * `run` is the one that the instrument is on, or else the newest that was measured here.
  * `up` is null while it is not known: at first, and after the tab was hidden.
  */
 export const live = { up: null, connections: 0, status: null, run: null };
@@ -50,7 +50,7 @@ export function follow(signal, key, load, show) {
     const mine = ++newest;
     try {
       const loaded = await load();
-      if (mine === newest && !signal.aborted) show(loaded);
+      if (mine === newest && !signal.aborted) await show(loaded);
     } catch (error) {
       if (error instanceof Unreachable) shown = undefined;
       else if (!signal.aborted) complain(error);
@@ -79,7 +79,7 @@ async function read() {
     const status = await get("/status", {}, current.signal);
     const run = status.run_id
       ? await get(`/runs/${status.run_id}`, {}, current.signal)
-      : (await get("/runs", { limit: 1 }, current.signal)).items.find((newest) => newest.source === null);
+      : (await get("/runs", { imported: false, limit: 1 }, current.signal)).items[0];
     tell({ up: true, status, run: run ?? null });
     if (status.busy) poll = setTimeout(refresh, BUSY_POLL_MS);
   } catch {

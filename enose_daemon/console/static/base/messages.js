@@ -11,8 +11,9 @@ export function complain(error) {
   fill(failure, h("div.message.bad", h("span", error.message), close));
 }
 
-export function announce(text) {
-  const message = h("div.message.good", text);
+/** The tone is good or warn. */
+export function announce(text, tone = "good") {
+  const message = h(`div.message.${tone}`, text);
   fill(success, message);
   setTimeout(() => message.remove(), SUCCESS_MS);
 }

@@ -5,6 +5,7 @@ export const FLAGS = {
   dead: "dead",
   rail: "at a rail",
   silent: "no response",
+  "no-response": "no sensor responded",
   unsettled: "warming up",
   gaps: "some frames were lost",
   sparse: "too many frames were lost",
@@ -14,6 +15,24 @@ const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSty
 
 export function moment(time) {
   return time ? MOMENT.format(new Date(time)) : "";
+}
+
+export function date(at) {
+  return new Date(at).toLocaleDateString(undefined, { dateStyle: "medium" });
+}
+
+export function time(at) {
+  return new Date(at).toLocaleTimeString(undefined, { timeStyle: "short" });
+}
+
+/** Minutes that this device's clock is ahead of UTC at that moment. */
+export function utcOffset(at) {
+  return -new Date(at).getTimezoneOffset();
+}
+
+/** The day on this device's calendar, as 2031-01-31. */
+export function isoDay(at) {
+  return new Date(new Date(at).getTime() + 60000 * utcOffset(at)).toISOString().slice(0, 10);
 }
 
 export function clock(seconds) {

@@ -1,15 +1,16 @@
 // Calibrate: measure the reference, see what came of it, and look back over calibrations and models.
-import { button, checkbox, field, form, offer, tick } from "../base/controls.js";
+import { checkbox, field, form, offer, tick } from "../base/controls.js";
 import { get, send } from "../base/daemon.js";
-import { card, columns, facts, fill, h, table, tag, write } from "../base/dom.js";
+import { card, columns, facts, fill, h, pageLink, table, tag, write } from "../base/dom.js";
 import { collecting, follow, live, watch } from "../base/live.js";
-import { announce } from "../base/messages.js";
 import { recordLink } from "../base/saving.js";
-import { count, listed, moment, percent } from "../base/words.js";
-import { attemptView, outcomeTag, projectionView } from "../parts/attempt.js";
+import { moment, percent } from "../base/words.js";
+import { lastCalibrated } from "../parts/answer.js";
+import { attemptView, outcomeTag, projectionView, wayOn } from "../parts/attempt.js";
 import { cycleCard, onInstrument } from "../parts/cycle.js";
-import { modelsCard } from "../parts/models.js";
+import { activations, modelsCard } from "../parts/models.js";
 import { pager } from "../parts/pager.js";
+import { waitingReferences } from "../parts/references.js";
 import { starter } from "../parts/starter.js";
 
 const MOST_REFERENCES = 100;
@@ -32,14 +33,19 @@ export function calibratePage(signal, id) {
 }
 
 function referenceCard(signal) {
-  const standing = h("div");
+  const standing = h("div.stack");
   const progress = h("p.lead", { role: "status" });
-  const waiting = h("div");
+  const waiting = h("div.stack");
   const label = h("select", { required: true });
   const runs = h("input", { type: "number", min: 1, max: MOST_REFERENCES, value: 8, required: true });
   const untilEnough = checkbox(true);
+  const makeReference = checkbox();
+  const changing = tick("Make this class the reference from now on", makeReference);
+  const offerChange = () => (changing.hidden = [label.value, null].includes(live.status.model?.reference));
+  label.onchange = offerChange;
   const start = async () => {
-    await send("/calibrate", { collect: runs.valueAsNumber, until_enough: untilEnough.checked, label: label.value });
+    const series = { collect: runs.valueAsNumber, until_enough: untilEnough.checked, label: label.value };
+    await send("/calibrate", { ...series, make_reference: !changing.hidden && makeReference.checked });
     location.hash = "#calibrate";
   };
   const collect = form(
@@ -49,6 +55,7 @@ function referenceCard(signal) {
       "Put a fresh reference in, and leave it there. The runs follow one another, and then the model is calibrated.",
     ),
     h("div.row.fields", field("Reference", label), field("Runs", runs)),
+    changing,
     tick("Stop sooner if another run would add little", untilEnough),
     starter(signal, "Measure the reference"),
   );
@@ -61,39 +68,45 @@ function referenceCard(signal) {
   });
   follow(
     signal,
-    () => [live.status.model, live.status.drift],
-    () => live.status,
-    ({ model, drift, classes }) => {
+    () => [live.status.model, live.status.drift, live.status.verification],
+    async () => {
+      const { status } = live;
+      return [status, status.model && (await get(`/models/${status.model.model_id}/provenance`))];
+    },
+    ([status, provenance]) => {
+      const { model, classes } = status;
       collect.hidden = !model;
       offer(label, classes, { empty: "Choose", chosen: label.value || model?.reference });
-      fill(
-        standing,
-        model
-          ? modelStanding(model, drift)
-          : h(
-              "p",
-              "There is no model to calibrate. ",
-              h("a", { href: "#train" }, "Train one"),
-              ", or import one below.",
-            ),
-      );
+      offerChange();
+      const untrained = ["There is no model to calibrate. ", pageLink("train", "Train one"), ", or import one below."];
+      fill(standing, model ? modelStanding(status, provenance) : h("p", untrained));
     },
   );
+  const attempted = () => {
+    attempts += 1;
+    location.hash = "#calibrate";
+  };
   follow(
     signal,
-    () => [news(), live.status.busy],
-    unusedReferences,
-    (unused) => fill(waiting, unused.length > 0 && unusedOffer(unused)),
+    () => [news(), live.status.busy, live.status.last_edit_id],
+    () => (live.status.busy || collecting() ? [] : get("/references")),
+    (unused) => fill(waiting, unused.length > 0 && waitingReferences(unused, attempted)),
   );
   return h("section.card.first", h("h2", "Calibrate"), standing, progress, collect, waiting);
 }
 
-function modelStanding(model, drift) {
-  return facts([
-    ["Calibration", drift.calibration_due ? tag("warn", "due") : tag("good", "not due")],
-    ["Last calibrated", moment(model.calibrated_at) || "never on these sensors"],
-    ["Drift", `${percent(drift.score)} of the limit`],
-  ]);
+function modelStanding({ model, drift, verification }, provenance) {
+  return [
+    facts([
+      ["Calibration", drift.calibration_due ? tag("warn", "due") : tag("good", "not due")],
+      [`Model ${model.model_id}`, lastCalibrated(model, provenance)],
+      ["Drift", `${percent(drift.score)} of the limit`],
+    ]),
+    verification &&
+      verification.outcome !== "accepted" &&
+      h("p.banner.warn", verification.reason, " ", wayOn(verification.next_step)),
+    model.invalid_reason && h("p.banner.warn", `${model.invalid_reason} Until it is rebuilt, it gives no result.`),
+  ];
 }
 
 function collectionText(collection) {
@@ -107,31 +120,6 @@ function collectionText(collection) {
   }[state];
 }
 
-/** Reference runs that no attempt has used: imported ones, or those of a series that was cut short. */
-async function unusedReferences() {
-  const { model, busy } = live.status;
-  if (!model || busy || collecting()) return [];
-  const [last] = (await get("/calibrations", { limit: 1 })).items;
-  const since = Math.max(model.newest_run, ...(last?.run_ids ?? []));
-  const { items } = await get("/runs", { purpose: "reference", state: "done", limit: MOST_REFERENCES });
-  const unused = items.filter((run) => run.id > since && !run.excluded && run.array_id === model.array_id);
-  return unused.filter((run) => run.label === unused[0].label).reverse();
-}
-
-function unusedOffer(unused) {
-  const ids = unused.map(({ id }) => id);
-  const use = async () => {
-    try {
-      announce(`Model ${(await send("/calibrate", { runs: ids })).model_id} is in force.`);
-    } finally {
-      attempts += 1;
-      location.hash = "#calibrate";
-    }
-  };
-  const text = `Not used yet: ${count(ids.length, "reference run")} of ${unused[0].label} (${listed(ids)}).`;
-  return h("div.banner.plain.row.spread", h("span", text), button("Calibrate from these", use));
-}
-
 function attemptCard(signal, id) {
   const summary = h("div.stack");
   const projection = h("div.stack");
@@ -139,7 +127,8 @@ function attemptCard(signal, id) {
   let shown;
   const load = async () => {
     const [newest] = (await get("/calibrations", { limit: 1 })).items;
-    return { attempt: id ? await get(`/calibrations/${id}`) : newest, newest };
+    const attempt = id ? await get(`/calibrations/${id}`) : newest;
+    return { attempt, open: attempt?.outcome === "refused" && attempt.id === newest.id && (await stillOpen(attempt)) };
   };
   // The projection replays two models, so it comes by itself and holds nothing else up.
   const project = follow(
@@ -150,15 +139,27 @@ function attemptCard(signal, id) {
       fill(projection, points && projectionView(points));
     },
   );
-  follow(signal, news, load, ({ attempt, newest }) => {
-    section.hidden = !attempt;
-    fill(summary, attempt && attemptView(attempt, attempt.id === newest.id));
-    if (attempt?.id === shown) return;
-    shown = attempt?.id;
-    fill(projection);
-    project();
-  });
+  follow(
+    signal,
+    () => [news(), live.run?.id],
+    load,
+    ({ attempt, open }) => {
+      section.hidden = !attempt;
+      fill(summary, attempt && attemptView(attempt, open));
+      if (attempt?.id === shown) return;
+      shown = attempt?.id;
+      fill(projection);
+      project();
+    },
+  );
   return section;
+}
+
+/** A refusal is overtaken once the model has changed, or the reference is being or has been measured again. */
+async function stillOpen({ previous_model_id, run_ids, at }) {
+  const [latest] = (await get("/runs", { purpose: "reference", imported: false, limit: 1 })).items;
+  const measuredAgain = latest?.id > Math.max(...run_ids) && Date.parse(latest.measured_at) >= Date.parse(at);
+  return previous_model_id === live.status.model?.model_id && !collecting() && !measuredAgain;
 }
 
 function historyCard(signal) {
@@ -170,7 +171,8 @@ function historyCard(signal) {
   ];
   const show = (items) =>
     items.length
-      ? table("Calibrations", ["Attempt", "When", "Outcome", "Print"], items.map(row))
+      ? table("Calibrations", ["Attempt", "When", "Outcome", "Print"], items.map(row), "wrapping")
       : h("p.hint", "None yet.");
-  return card("History", pager(signal, { path: "/calibrations", query: () => ({ limit: 6 }), key: news, show }));
+  const calibrations = pager(signal, { path: "/calibrations", query: () => ({ limit: 6 }), key: news, show });
+  return card("History", h("h3", "Calibrations"), calibrations, h("h3", "Models put in force"), activations(signal));
 }

@@ -1,31 +1,46 @@
-// Measure: start a sample, watch it, and read its answer.
+// Measure: start a sample, watch it, and read its answer beside the day's others.
 import { field, form, textInput } from "../base/controls.js";
-import { send } from "../base/daemon.js";
-import { columns, fill, h, runLink, write } from "../base/dom.js";
+import { get, send } from "../base/daemon.js";
+import { columns, fill, h, pageLink, runLink, write } from "../base/dom.js";
+import { drafted, recall, remember } from "../base/drafts.js";
 import { follow, live, watch } from "../base/live.js";
 import { moment } from "../base/words.js";
-import { answerFor, faults, grounds, verdict } from "../parts/answer.js";
+import { conditions, faults, grounds, resultOf, verdict } from "../parts/answer.js";
+import { classMapCard } from "../parts/classmap.js";
 import { cycleCard, onInstrument } from "../parts/cycle.js";
 import { fingerprint } from "../parts/fingerprint.js";
+import { latestSample, runNews, seriesCard } from "../parts/series.js";
 import { starter } from "../parts/starter.js";
 
 export function measurePage(signal) {
-  const page = columns([startCard(signal), cycleCard(signal, () => true)], answerCards(signal));
+  const cycle = cycleCard(signal, (run) => run.purpose === "sample" || onInstrument(run));
+  const page = columns([startCard(signal), cycle, seriesCard(signal)], [answerCards(signal), classMapCard(signal)]);
   page.classList.add("measuring");
   return page;
 }
 
 function startCard(signal) {
-  const note = textInput({ placeholder: "Such as a batch or vial number" });
+  const note = drafted("sample-note", textInput({ placeholder: "Such as a batch or vial number" }));
   const start = async () => {
-    await send("/runs", { purpose: "sample", note: note.value });
-    note.value = "";
+    remember("started", (await send("/runs", { purpose: "sample", note: note.value })).id);
+    note.put("");
   };
+  // The sample of a run that did not finish is measured again, so what was typed for it comes back.
+  follow(
+    signal,
+    () => [recall("started"), runNews()],
+    () => recall("started") && get(`/runs/${recall("started")}`),
+    (run) => {
+      if (!run || run.state === "running") return;
+      remember("started", null);
+      if (run.state !== "done" && !note.value) note.put(run.note);
+    },
+  );
   const untrained = h("p.banner.plain", { hidden: true }, [
     "There is no model yet. ",
-    h("a", { href: "#train" }, "Measure training runs"),
+    pageLink("train", "Measure training runs"),
     " or ",
-    h("a", { href: "#files" }, "import old recordings"),
+    pageLink("files", "import old recordings"),
     ", then train.",
   ]);
   watch(signal, () => (untrained.hidden = live.status?.model !== null));
@@ -34,14 +49,16 @@ function startCard(signal) {
 }
 
 function answerCards(signal) {
+  const title = h("h2", "Answer");
   const about = h("p.hint");
   const result = h("div", { id: "answer", role: "status" });
   const details = h("div.stack");
   const print = h("section.card", { hidden: true });
   let shownRun;
 
-  function show({ run, answer }) {
+  function show({ run, answer, provenance }) {
     shownRun = run?.id;
+    write(title, run && run.state !== "running" ? "Answer of the last sample" : "Answer");
     fill(about, run && [runLink(run.id), ` · ${moment(run.measured_at)}`, run.note && ` · ${run.note}`]);
     fill(
       result,
@@ -49,33 +66,23 @@ function answerCards(signal) {
         ? verdict(run, answer)
         : h("div.verdict.none", h("p.lead", "No answer yet"), h("p", "Put a sample in, and start measuring.")),
     );
-    fill(details, answer?.provisional === false && grounds(answer), run && faults(run));
+    fill(details, provenance && grounds(answer, provenance), run && [faults(run), conditions(run)]);
     print.hidden = !run?.features;
     fill(print, run?.features && [h("h2", "Fingerprint"), fingerprint(run)]);
   }
 
   async function load() {
-    const { run } = live;
+    const current = live.run?.purpose === "sample" ? live.run : null;
     // The answer of the run before goes at once, whether or not the new one ever arrives.
-    if (run?.id !== shownRun) [about, result, details, print].forEach((part) => fill(part));
-    return { run, answer: run && (run.provisional ?? (await answerFor(run))) };
+    if (current && current.id !== shownRun) [about, result, details, print].forEach((part) => fill(part));
+    const run = current ?? (await latestSample());
+    return { run, ...(run && (run.provisional ? { answer: run.provisional } : await resultOf(run))) };
   }
 
   const key = () => {
-    const { run, status } = live;
-    return [
-      run?.id,
-      run?.state,
-      run?.label,
-      run?.provisional?.label,
-      run?.provisional?.status,
-      run?.provisional?.confidence,
-      status.model?.model_id,
-      status.drift?.calibration_due,
-    ];
+    const { label, status, confidence } = live.run?.provisional ?? {};
+    return [runNews(), label, status, confidence];
   };
   follow(signal, key, load, show);
-  const title = h("h2", "Answer");
-  watch(signal, () => write(title, live.run && !onInstrument(live.run) ? "Answer of the last run" : "Answer"));
-  return [h("section.card.first", title, about, result, details), print];
+  return [h("section.card.first.answer", title, about, result, details), print];
 }

@@ -1,51 +1,64 @@
 // Review: the model's questions, and the history of runs.
-import { field, form, offer, submit, textInput } from "../base/controls.js";
+import { button, field, form, offer, submit, textInput } from "../base/controls.js";
 import { card, h, runLink, table, tag } from "../base/dom.js";
-import { live } from "../base/live.js";
-import { count, moment } from "../base/words.js";
-import { lastAnswer } from "../parts/answer.js";
+import { count, moment, utcOffset } from "../base/words.js";
+import { briefAnswer, withResults } from "../parts/answer.js";
+import { excerpt } from "../parts/notes.js";
 import { pager } from "../parts/pager.js";
 import { questionsCard } from "../parts/questions.js";
+import { runNews } from "../parts/series.js";
 
 const PAGE = 25;
-const LONGEST_NOTE = 80;
-// Kept while a run is looked at, so that going back returns to the same place.
-const filter = { search: "", purpose: "", state: "" };
-const trail = [];
+const NO_FILTER = { search: "", day: "", purpose: "", state: "" };
 
 export function reviewPage(signal) {
-  const search = textInput({ type: "search", value: filter.search, placeholder: "Label, answer, note, file …" });
-  const purpose = offer(h("select"), ["sample", "training", "reference"], { empty: "any", chosen: filter.purpose });
-  const state = offer(h("select"), ["done", "failed", "cancelled", "running"], { empty: "any", chosen: filter.state });
-  const found = h("p.unseen", { role: "status" });
-  const show = (runs) => {
-    found.textContent = `${count(runs.length, "run")} shown`;
-    return runs.length
-      ? table("Runs", ["Run", "Measured", "Purpose", "Label", "Answer", "Note"], runs.map(row))
-      : h("p.hint", "No runs were found.");
+  // Kept with this entry of the browser's history: Back returns to the same place, and a link starts afresh.
+  const { filter, trail } = history.state ?? { filter: { ...NO_FILTER }, trail: [] };
+  const controls = {
+    search: textInput({ type: "search", placeholder: "Number, date, answer, label, note …" }),
+    day: h("input", { type: "date", min: "1900-01-01", max: "8999-12-31" }),
+    purpose: offer(h("select"), ["sample", "training", "reference"], { empty: "any" }),
+    state: offer(h("select"), ["done", "failed", "cancelled", "running", "excluded"], { empty: "any" }),
   };
-  const key = () => [live.run?.id, live.run?.state, live.run?.predicted_status];
-  const list = pager(signal, { path: "/runs", query: () => ({ ...filter, limit: PAGE }), key, show, trail });
+  const put = (values) => Object.entries(controls).forEach(([name, control]) => (control.value = values[name]));
   const find = () => {
-    Object.assign(filter, { search: search.value.trim(), purpose: purpose.value, state: state.value });
+    for (const [name, control] of Object.entries(controls)) filter[name] = control.value.trim();
     return list.restart();
   };
-  purpose.onchange = state.onchange = find;
-  const finder = form(
-    find,
-    h("div.row.fields", field("Search", search), field("Purpose", purpose), field("State", state), submit("Find")),
+  const clear = button("Show all", () => (put(NO_FILTER), find()));
+  const found = h("p.unseen", { role: "status" });
+  const query = () => ({
+    ...filter,
+    ...(filter.state === "excluded" && { state: null, excluded: true }),
+    utc_offset: utcOffset(filter.day || Date.now()),
+    limit: PAGE,
+  });
+  const show = (runs) => {
+    history.replaceState({ filter, trail }, "");
+    clear.hidden = !Object.values(filter).some(Boolean);
+    found.textContent = `${count(runs.length, "run")} shown`;
+    return runs.length ? runTable(runs) : h("p.hint", "No runs were found.");
+  };
+  put(filter);
+  clear.hidden = true;
+  const list = pager(signal, { path: "/runs", query, key: runNews, complete: withResults, show, trail });
+  controls.day.onchange = controls.purpose.onchange = controls.state.onchange = find;
+  const fields = Object.entries(controls).map(([name, control]) =>
+    field(name[0].toUpperCase() + name.slice(1), control),
   );
-  return h("div.stack", questionsCard(signal, list.restart), card("Runs", finder, found, list));
+  const finder = form(find, h("div.row.fields", fields, submit("Find"), clear));
+  return h("div.stack", questionsCard(signal), card("Runs", finder, found, list));
 }
 
-function row(run) {
-  const note = run.note.length > LONGEST_NOTE ? `${run.note.slice(0, LONGEST_NOTE)}…` : run.note;
-  return [
-    h("span.whole", runLink(run.id)),
+function runTable(runs) {
+  const notes = runs.map(({ note }) => note);
+  const row = (run) => [
+    runLink(run.id),
     [h("span.whole", moment(run.measured_at)), h("small", run.source ?? run.operator)],
     [run.purpose, run.excluded && [" ", tag("plain", "excluded")]],
     [run.label, run.group && h("small", run.group)],
-    run.state === "done" ? lastAnswer(run) : tag(run.state === "failed" ? "bad" : "plain", run.state),
-    note,
+    briefAnswer(run),
+    excerpt(run.note, notes),
   ];
+  return table("Runs", ["Run", "Measured", "Purpose", "Label", "Answer", "Note"], runs.map(row), "wrapping");
 }

@@ -1,65 +1,83 @@
-// One run: its curves and answer, and correcting it.
-import { button, checkbox, field, form, offer, submit, textInput, tick } from "../base/controls.js";
+// One run: its curves and results, what the model has made of it, and correcting it.
+import { button } from "../base/controls.js";
 import { get, send } from "../base/daemon.js";
-import { card, columns, facts, fill, h, table } from "../base/dom.js";
+import { card, columns, facts, fill, h, pageLink, table } from "../base/dom.js";
 import { follow, live } from "../base/live.js";
-import { announce } from "../base/messages.js";
 import { moment } from "../base/words.js";
-import { answerable, answerFor, faults, grounds, lastAnswer, verdict } from "../parts/answer.js";
+import { answerable, conditions, faults, grounds, resultOf, teaching, verdict } from "../parts/answer.js";
+import { bandCard } from "../parts/band.js";
 import { curves, storedTrace } from "../parts/curves.js";
+import { editorCard } from "../parts/editor.js";
 import { fingerprint } from "../parts/fingerprint.js";
-
-const MAX_NOTE = 10000;
+import { excerpt } from "../parts/notes.js";
 
 export function runPage(signal, id) {
-  const [overview, editor, history, result] = [1, 2, 3, 4].map(() => h("div.stack"));
+  const [overview, pictures, band, result, print, history] = Array.from({ length: 6 }, () => h("div.stack"));
+  const editor = Object.assign(editorCard(id), { hidden: true });
+  const progress = () => live.run?.id === id && [live.run.state, live.run.phase, live.run.predicted_status];
 
   async function load() {
     const run = await get(`/runs/${id}`);
-    const [trace, labels] = await Promise.all([run.has_curves && storedTrace(id), get(`/runs/${id}/labels`)]);
-    return { run, trace, labels };
+    const issued = await resultOf(run);
+    const paths = [`/runs/${id}/results`, `/runs/${id}/use`, `/runs/${id}/labels`];
+    const [results, use, labels] = await Promise.all(paths.map((path) => get(path)));
+    return { run, ...issued, results, use, labels, edits: (await get("/edits", { run: id })).items };
+  }
+
+  let drawn;
+  async function draw(run, answer) {
+    const label = run.label ?? (answer?.status === "ok" ? answer.label : null);
+    const gist = JSON.stringify([run.state, run.has_curves, label, progress()]);
+    if (gist === drawn) return;
+    drawn = gist;
+    const picture = run.has_curves && curves();
+    fill(print, run.features && card("Fingerprint", fingerprint(run)));
+    fill(band, run.has_curves && run.state === "done" && bandCard(run, label));
+    const trace = picture && (await storedTrace(id));
+    fill(pictures, picture || h("p.hint", "It has no stored curves."));
+    if (picture) picture.draw(trace);
   }
 
   const again = follow(
     signal,
-    () => live.run?.id === id && [live.run.state, live.run.phase, live.run.predicted_status],
+    () => [progress(), live.status.last_edit_id, live.status.model?.model_id],
     load,
-    ({ run, trace, labels }) => {
-      const picture = trace && curves();
-      fill(overview, card(`Run ${id}`, about(run), faults(run), picture || h("p.hint", "It has no stored curves.")));
-      if (picture) picture.draw(trace);
-      fill(result, card("Answer", answerOnRequest(run)), run.features && card("Fingerprint", fingerprint(run)));
-      fill(history, labels.length > 0 && card("Its labels", labelHistory(labels)));
-      // Made once, so that what is being typed is never lost.
-      if (!editor.firstChild)
-        fill(
-          editor,
-          card(
-            "Correct it",
-            correction(run, () => again()),
-          ),
-        );
+    ({ run, answer, provenance, results, use, labels, edits }) => {
+      fill(overview, about(run), conditions(run), faults(run), h("p", teaching(use)));
+      const issued = [verdict(run, answer), answer && grounds(answer, provenance)];
+      fill(result, card("Answer", issued, rescoring(run, results, again)));
+      fill(history, labelHistory(labels), otherChanges(edits));
+      editor.hidden = false;
+      editor.show(run);
+      return draw(run, answer);
     },
   );
   return h(
     "div.stack",
-    h("p", h("a", { href: "#review" }, "← All runs")),
-    columns([overview, editor], [result, history]),
+    h("p", pageLink("review", "← All runs")),
+    columns([card(`Run ${id}`, overview, pictures), band, editor], [result, print, history]),
   );
 }
 
-/** A newer model's answer goes on record as the run's, so it is not asked merely because the run is looked at. */
-function answerOnRequest(run) {
-  if (!answerable(run)) return verdict(run, null);
+/** A later model's answer is added to the record, so it is not asked merely because the run is looked at. */
+function rescoring(run, results, asked) {
+  const later = results.filter(({ rescored }) => rescored);
+  const row = ({ issued_at, operator, model_id, label, status, reason }) => [
+    [moment(issued_at), h("small", operator)],
+    `Model ${model_id}`,
+    status === "ok" ? label : [status, h("small", reason)],
+  ];
   const ask = async () => {
-    const answer = await answerFor(run);
-    fill(shown, verdict(run, answer), grounds(answer));
+    await send(`/runs/${run.id}/rescore`);
+    await asked();
   };
-  const last = run.predicted_status
-    ? ["Last answer given: ", h("b", lastAnswer(run))]
-    : "No answer has been asked for.";
-  const shown = h("div.stack", h("p", last), h("div.row", button("Ask the model in force", ask)));
-  return shown;
+  return [
+    later.length > 0 && [
+      h("h3", "Later answers, beside the issued one"),
+      table("Later answers", ["Asked", "By model", "Answer"], later.map(row)),
+    ],
+    answerable(run) && h("div.row", button("Ask the model in force", ask)),
+  ];
 }
 
 function about(run) {
@@ -79,49 +97,18 @@ function labelHistory(labels) {
     `${label ?? "none"}${excluded ? " (excluded)" : ""}`,
     operator,
   ];
-  return table("Labels", ["When", "Label", "By"], labels.map(row));
+  return labels.length > 0 && card("Its labels", table("Labels", ["When", "Label", "By"], labels.map(row)));
 }
 
-function correction(run, saved) {
-  const { classes } = live.status;
-  // Only a training run can bring in a class that the model lacks.
-  const free = run.purpose === "training" || !classes.length;
-  const required = run.purpose !== "sample";
-  const label = free
-    ? textInput({ value: run.label, required, list: "classes" })
-    : offer(h("select", { required }), [...new Set([...classes, run.label].filter(Boolean))], {
-        empty: "none",
-        chosen: run.label,
-      });
-  const group = textInput({ value: run.group });
-  const note = h("textarea", { rows: 3, maxlength: MAX_NOTE }, run.note);
-  const excluded = checkbox(run.excluded);
-  const values = () => ({
-    label: label.value.trim() || null,
-    group: group.value.trim() || null,
-    note: note.value,
-    excluded: excluded.checked,
-  });
-  let stored = values();
-
-  async function save() {
-    // Only what was changed here is sent, so that it does not undo somebody else's correction.
-    const now = values();
-    await send(
-      `/runs/${run.id}`,
-      Object.fromEntries(Object.entries(now).filter(([name, value]) => value !== stored[name])),
-      "PATCH",
-    );
-    stored = now;
-    announce(`Run ${run.id} is saved.`);
-    await saved();
-  }
-  return form(
-    save,
-    h("div.row.fields", field("Label", label), field("Bottle or day", group)),
-    offer(h("datalist", { id: "classes" }), classes),
-    field("Note", note),
-    tick("Exclude this run, so that no model learns from it", excluded),
-    h("div.row", submit("Save"), h("span.hint", "A model that has learned from this run is rebuilt.")),
-  );
+function otherChanges(edits) {
+  const others = edits.filter(({ field }) => field !== "label" && field !== "excluded").reverse();
+  const what = ({ field, before, after }) =>
+    field === "question"
+      ? "Did not know what it was"
+      : [
+          `${field.replaceAll("_", " ")}: ${after ? excerpt(after, [before ?? ""]) : "none"}`,
+          before && h("small", `was: ${excerpt(before, [after ?? ""])}`),
+        ];
+  const row = (edit) => [moment(edit.at), what(edit), edit.operator];
+  return others.length > 0 && card("Other changes", table("Changes", ["When", "What", "By"], others.map(row)));
 }

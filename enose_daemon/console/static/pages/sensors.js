@@ -1,9 +1,9 @@
 // Sensors: their health, their drift over time, and declaring changes to them.
 import { get } from "../base/daemon.js";
-import { card, fill, h } from "../base/dom.js";
+import { card, fill, h, runLink, runLinks } from "../base/dom.js";
 import { follow, live } from "../base/live.js";
 import { axis, INK, lines, series, WARM } from "../base/plot.js";
-import { change, count, FLAGS } from "../base/words.js";
+import { change, count, FLAGS, moment } from "../base/words.js";
 import { replacingCard } from "../parts/replacing.js";
 
 const DAY_MS = 24 * 3600 * 1000;
@@ -23,14 +23,7 @@ export function sensorsPage(signal) {
       fill(
         body,
         h("div.columns.even", card("Drift", drift(history, time)), card("Baselines", baselines(history, time))),
-        card(
-          "Sensor health",
-          h("p.hint", losses(live.status)),
-          h(
-            "ul.tiles",
-            history.items.map((sensor) => tile(sensor, history.run_ids.length)),
-          ),
-        ),
+        card("Sensor health", h("p.hint", losses(live.status)), h("ul.tiles", history.items.map(tile))),
       );
     },
   );
@@ -67,7 +60,7 @@ function drift(history, { places, x }) {
   ];
 }
 
-function baselines({ items }, { places, x }) {
+function baselines({ items, replacements }, { places, x }) {
   const datasets = items.map((sensor, i) =>
     series(
       sensor.name,
@@ -81,6 +74,7 @@ function baselines({ items }, { places, x }) {
       y: axis("Change since the first run, %", { suggestedMin: -5, suggestedMax: 5 }),
     }),
     h("p.hint", "Each sensor in clean air. Point at a line for its name."),
+    replacements.length > 0 && h("p.hint", "Sensors were replaced before ", runLinks(replacements), "."),
   ];
 }
 
@@ -89,11 +83,15 @@ function shifts({ baselines }) {
   return baselines.map((baseline) => ((baseline ?? NaN) - first) / Math.abs(first));
 }
 
-function tile(sensor, runs) {
+function tile(sensor) {
   const shift = shifts(sensor).at(-1);
+  const { runs } = sensor;
   return h(
-    `li.tile.${TONES[sensor.state] ?? "warn"}`,
-    h("p", h("b", sensor.name), h("span.hint", ` ${FLAGS[sensor.state] ?? "ok"}`)),
+    `li.tile.${runs ? (TONES[sensor.state] ?? "warn") : "plain"}`,
+    h("p", h("b", sensor.name), h("span.hint", ` ${runs ? (FLAGS[sensor.state] ?? "ok") : "not measured yet"}`)),
+    sensor.since_run_id &&
+      h("small", "Since ", runLink(sensor.since_run_id), sensor.since && `, ${moment(sensor.since)}`),
+    sensor.replaced && h("small", "Replaced"),
     Number.isFinite(shift) && h("small", `Baseline ${change(shift)}`),
     sensor.flagged_runs > 0 && h("small", `Flagged in ${sensor.flagged_runs} of ${count(runs, "run")}`),
   );

@@ -1,27 +1,27 @@
 // One calibration: its outcome, what moved, and where the reference lay before and after.
 import { agreed, button } from "../base/controls.js";
 import { send } from "../base/daemon.js";
-import { facts, h, runLink, tag } from "../base/dom.js";
-import { live } from "../base/live.js";
+import { facts, h, pageLink, runLinks, tag } from "../base/dom.js";
 import { announce } from "../base/messages.js";
-import { axis, INK, plot, sensorAxis, series, short, WARM } from "../base/plot.js";
+import { axis, INK, plot, sensorAxis, short, WARM } from "../base/plot.js";
 import { recordLink } from "../base/saving.js";
 import { change, listed, moment } from "../base/words.js";
+import { amongClasses, CROSS, HIGHLIGHT } from "./classmap.js";
 
-const TONES = { accepted: "good", forced: "warn", refused: "bad" };
+const TONES = { accepted: "good", unverified: "warn", forced: "warn", refused: "bad" };
 const NAMED = 5;
-const CLASSES_IN_LEGEND = 16;
 
 export function outcomeTag({ outcome }) {
   return tag(TONES[outcome], outcome);
 }
 
-export function attemptView(attempt, newest) {
+/** `open` says that the operator can still insist on it, if it was refused. */
+export function attemptView(attempt, open) {
   const { id, run_ids, recognised_before, recognised_after } = attempt;
   const recognised = `${recognised_before} of ${run_ids.length} before${recognised_after === null ? "" : `, ${recognised_after} after`}`;
   return [
     h("div.row.spread", h("h2", `Calibration ${id} `, outcomeTag(attempt)), recordLink("Printable record", id)),
-    attempt.objection && objection(attempt, newest),
+    attempt.outcome === "unverified" ? unverified(attempt) : attempt.objection && objection(attempt, open),
     facts([
       ["When", moment(attempt.at)],
       ["Operator", attempt.operator],
@@ -33,17 +33,26 @@ export function attemptView(attempt, newest) {
           : `${attempt.previous_model_id}, unchanged`,
       ],
       ["Recognised", recognised],
-      ["Runs", run_ids.map((run, i) => [i > 0 && ", ", runLink(run)])],
+      ["Runs", runLinks(run_ids)],
     ]),
     h("h3", "What moved"),
     movement(attempt.moved),
   ];
 }
 
-function objection(attempt, newest) {
+function unverified({ doubt, next_step }) {
+  return h("p.banner.warn", `At the time: ${doubt} `, wayOn(next_step));
+}
+
+/** The run that settles a calibration which is in doubt, if one can. */
+export function wayOn(step) {
+  const sample = pageLink("measure", `Measure a known sample${step?.label ? ` of ${step.label}` : ""}`);
+  return step?.action === "confirm" && [sample, ", and confirm its class."];
+}
+
+function objection(attempt, open) {
   if (attempt.outcome === "forced")
     return h("p.banner.warn", `The operator insisted, against this objection: ${attempt.objection}`);
-  const open = newest && attempt.previous_model_id === live.status.model?.model_id;
   return h(
     "div.verdict.uncertain",
     h("p.lead", "Refused: the model is unchanged"),
@@ -69,6 +78,7 @@ async function insist({ label, run_ids }) {
 function movement(moved) {
   const shares = moved.map((each) => ({ ...each, share: each.moved === null ? null : Math.expm1(each.moved) }));
   const most = shares.filter((each) => each.moved !== null).sort((a, b) => Math.abs(b.moved) - Math.abs(a.moved));
+  const uncompared = moved.filter((each) => each.moved === null).map(({ sensor }) => sensor);
   const data = shares.map(({ share }) => share && 100 * share);
   const picture = plot("Change in each sensor's response", {
     type: "bar",
@@ -81,52 +91,19 @@ function movement(moved) {
   picture.classList.add("low");
   return [
     picture,
-    h("p.hint", `Most: ${listed(most.slice(0, NAMED).map((each) => `${each.sensor} ${change(each.share)}`))}`),
+    most.length > 0 &&
+      h("p.hint", `Most: ${listed(most.slice(0, NAMED).map((each) => `${each.sensor} ${change(each.share)}`))}`),
+    uncompared.length > 0 && h("p.hint", `Not compared, being dead or new: ${listed(uncompared)}`),
   ];
 }
 
 export function projectionView({ training, before, after }) {
-  const labels = [...new Set(training.map(({ label }) => label))].sort();
-  const classes = labels.map((label, i) => ({
-    ...series(
-      label,
-      i,
-      training.filter((point) => point.label === label),
-    ),
-    pointRadius: 2.5,
-  }));
-  const marked = (label, data, look) => ({
-    label,
-    data,
-    borderColor: "#16232c",
-    borderWidth: 2,
-    pointRadius: 7,
-    order: -1,
-    ...look,
-  });
-  const references = [
-    marked("Reference before", before, { pointStyle: "crossRot" }),
-    marked("Reference after", after, {
-      pointStyle: "rectRot",
-      backgroundColor: "#ffd54a",
-      pointRadius: 6,
-      borderWidth: 1.5,
-    }),
-  ].filter(({ data }) => data.length);
-  const filter = (item) => item.datasetIndex < references.length + CLASSES_IN_LEGEND;
   return [
     h("h3", "Before and after (PCA)"),
-    plot("The reference runs among the training runs, before and after", {
-      type: "scatter",
-      data: { datasets: [...references, ...classes] },
-      options: {
-        scales: { x: axis("Component 1"), y: axis("Component 2") },
-        plugins: {
-          legend: { display: true, labels: { filter } },
-          tooltip: { callbacks: { label: ({ dataset, raw }) => `Run ${raw.run_id}: ${dataset.label}` } },
-        },
-      },
-    }),
+    amongClasses("The reference runs among the training runs, before and after", training, [
+      ["Reference before", before, CROSS],
+      ["Reference after", after, HIGHLIGHT],
+    ]),
     h("p.hint", "Dots are training runs. After a good calibration the reference lies among those of its own class."),
   ];
 }

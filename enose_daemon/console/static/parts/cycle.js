@@ -1,5 +1,5 @@
 // The run that the instrument is on, or was last on: its phase, the time left and its curves as they come.
-import { button } from "../base/controls.js";
+import { agreed, button } from "../base/controls.js";
 import { call, events } from "../base/daemon.js";
 import { h, write } from "../base/dom.js";
 import { collecting, follow, live, pause, watch } from "../base/live.js";
@@ -10,6 +10,7 @@ import { Trace } from "./trace.js";
 const REDRAW_MS = 250;
 // Drawing takes at most one part in this many of the time, however slow the tablet.
 const REST = 8;
+const SMALL_SCREEN = matchMedia("(max-width: 56rem), (max-height: 40rem)");
 
 /** The card shows while `wanted(run)`. */
 export function cycleCard(signal, wanted) {
@@ -22,7 +23,7 @@ export function cycleCard(signal, wanted) {
     steps.map(({ item }) => item),
   );
   for (const { item, left } of steps) item.append(left);
-  const cancel = button("Cancel the run", () => call(`/runs/${live.run.id}/cancel`, {}, { method: "POST" }), "danger");
+  const cancel = button("Cancel the run", cancelRun, "danger");
   const picture = curves();
   const card = h("section.card.cycle", { hidden: true }, h("div.row.spread", title, cancel), said, phases, picture);
   const shown = () => (live.run && wanted(live.run) ? live.run : null);
@@ -30,11 +31,17 @@ export function cycleCard(signal, wanted) {
   watch(signal, () => {
     const run = shown();
     card.hidden = !run;
+    // On a small screen the run under way takes the top, and the answer takes it back when it comes.
+    const measuring = Boolean(run) && onInstrument(run) && (run.state === "running" || collecting());
+    if (card.classList.contains("measuring-now") !== measuring) {
+      card.classList.toggle("measuring-now", measuring);
+      if (SMALL_SCREEN.matches) card.closest(".columns")?.scrollIntoView();
+    }
     if (!run) return;
     const about = [run.purpose, run.label, !onInstrument(run) && moment(run.measured_at)];
     write(title, [`${onInstrument(run) ? "Run" : "Last run:"} ${run.id}`, ...about].filter(Boolean).join(" · "));
     write(said, `Run ${run.id}: ${PHASES[run.phase] ?? run.state}`);
-    cancel.hidden = !live.up || !onInstrument(run) || (run.state !== "running" && !collecting());
+    cancel.hidden = !live.up || !measuring;
     phases.hidden = !onInstrument(run);
     for (const { phase, item, left } of steps) {
       const now = live.up && phase === run.phase;
@@ -44,6 +51,16 @@ export function cycleCard(signal, wanted) {
   });
   followCurves(signal, shown, picture);
   return card;
+}
+
+async function cancelRun() {
+  const [{ id }, series] = [live.run, collecting()];
+  const consequence = series
+    ? "The series of reference runs ends, and the model is not calibrated."
+    : "It will have no result. Sensors that have met the sample are still cleaned.";
+  if (!(await agreed(`Cancel run ${id}?`, consequence, "Cancel it"))) return;
+  // A series may have gone on to its next run meanwhile.
+  await call(`/runs/${series && collecting() ? live.run.id : id}/cancel`, {}, { method: "POST" });
 }
 
 export function onInstrument(run) {

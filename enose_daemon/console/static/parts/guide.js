@@ -1,13 +1,14 @@
 // Making a training plan, and being led through it.
-import { agreed, button, field, form, MAX_NAME, submit, textInput } from "../base/controls.js";
+import { agreed, button, field, form, submit, textInput } from "../base/controls.js";
 import { send } from "../base/daemon.js";
 import { card, fill, h, write } from "../base/dom.js";
+import { drafted, remember } from "../base/drafts.js";
 import { live } from "../base/live.js";
 import { count } from "../base/words.js";
+import { classesIn } from "./naming.js";
 import { dropPlan, planSteps, savePlan } from "./plan.js";
 import { starter } from "./starter.js";
 
-const MOST_CLASSES = 256;
 const USUAL_CYCLE_MINUTES = 16;
 const ROUNDS_SHOWN = 3;
 
@@ -15,19 +16,17 @@ const ROUNDS_SHOWN = 3;
 export function guideCard(signal) {
   let training;
   let next;
-  const classes = h("textarea", { rows: 7, required: true });
+  const classes = drafted("plan-classes", h("textarea", { rows: 7, required: true }));
   const rounds = h("input", { type: "number", min: 1, max: 50, value: 5, required: true });
-  const labels = () => [
-    ...new Set(
-      classes.value
-        .split("\n")
-        .map((line) => line.replace(/\s+/g, " ").trim())
-        .filter(Boolean),
-    ),
-  ];
   const making = form(
-    () => {
-      savePlan(checked(labels()), rounds.valueAsNumber, training);
+    async () => {
+      const labels = await classesIn(classes.value, [
+        ...live.status.classes,
+        ...training.classes.map(({ label }) => label),
+      ]);
+      if (!labels) return;
+      savePlan(labels, rounds.valueAsNumber, training);
+      remember("plan-classes", null);
       show(training);
       group.focus();
     },
@@ -39,7 +38,7 @@ export function guideCard(signal) {
 
   const task = h("p.lead", { role: "status" });
   const outline = h("div.stack");
-  const group = textInput();
+  const group = drafted("plan-group", textInput());
   const measuring = form(
     () => send("/runs", { purpose: "training", label: next.label, group: group.value.trim() || null }),
     field("Bottle or day (optional)", group, "Runs that share one are left out together when the model is scored."),
@@ -69,14 +68,6 @@ export function guideCard(signal) {
 
   making.hidden = leading.hidden = true;
   return Object.assign(card("Training plan", making, leading), { show });
-}
-
-function checked(labels) {
-  if (labels.length > MOST_CLASSES || !labels.length)
-    throw new Error(`Name from 1 to ${MOST_CLASSES} classes, one a line.`);
-  if (labels.some((label) => label.length > MAX_NAME))
-    throw new Error(`A class's name has ${MAX_NAME} characters at most.`);
-  return labels;
 }
 
 function overview(steps, next) {

@@ -1,12 +1,13 @@
 // The models: going back to one, exporting one, and importing another instrument's.
 import setup from "../setup.js";
 import { agreed, button } from "../base/controls.js";
-import { send, upload } from "../base/daemon.js";
+import { get, send, upload } from "../base/daemon.js";
 import { card, h, table, tag } from "../base/dom.js";
 import { live } from "../base/live.js";
 import { announce } from "../base/messages.js";
 import { downloadLink } from "../base/saving.js";
 import { moment } from "../base/words.js";
+import { outcomeTag } from "./attempt.js";
 import { checkSize, chooser } from "./choosing.js";
 import { pager } from "./pager.js";
 
@@ -18,12 +19,27 @@ const KINDS = {
   rebuild: "Corrected",
 };
 
+const CAUSES = { made: "It was made", operator: "Gone back to", board: "Its board came back" };
+const inForce = () => live.status.model?.model_id;
+
+/** Each time that a model came into force. */
+export function activations(signal) {
+  const row = ({ model_id, cause, at, operator }) => [`Model ${model_id}`, moment(at), CAUSES[cause], operator];
+  const show = (items) =>
+    items.length
+      ? table("Models put in force", ["Model", "When", "Why", "By"], items.map(row), "wrapping")
+      : h("p.hint", "None yet.");
+  return pager(signal, { path: "/activations", query: () => ({ limit: 6 }), key: inForce, show });
+}
+
 export function modelsCard(signal) {
   const show = (models) =>
-    models.length ? table("Models", ["Model", "Made", "Use", "File"], models.map(row)) : h("p.hint", "None yet.");
+    models.length
+      ? table("Models", ["Model", "Made", "Use", "File"], models.map(row), "wrapping")
+      : h("p.hint", "None yet.");
   return card(
     "Models",
-    pager(signal, { path: "/models", query: () => ({ limit: 6 }), key: () => live.status.model?.model_id, show }),
+    pager(signal, { path: "/models", query: () => ({ limit: 6 }), key: inForce, complete: withProvenance, show }),
     h(
       "div.row",
       chooser("Import a model", { accept: ".json" }, ([file]) => adopt(file)),
@@ -31,12 +47,24 @@ export function modelsCard(signal) {
   );
 }
 
-function row({ model_id: id, kind, created_at, operator, in_force }) {
+function withProvenance(models) {
+  return Promise.all(
+    models.map(async (model) => ({ ...model, ...(await get(`/models/${model.model_id}/provenance`)) })),
+  );
+}
+
+function row({ model_id: id, kind, created_at, operator, in_force, invalid_reason, calibration }) {
+  const doubted = calibration && calibration.outcome !== "accepted";
   const back = button("Go back", () => goBack(id));
   back.setAttribute("aria-label", `Go back to model ${id}`);
   return [
     id,
-    [KINDS[kind], h("small", [moment(created_at), operator].filter(Boolean).join(" · "))],
+    [
+      KINDS[kind],
+      doubted && [kind === "calibration" ? " " : ", after a calibration that was ", outcomeTag(calibration)],
+      h("small", [moment(created_at), operator].filter(Boolean).join(" · ")),
+      invalid_reason && h("small", invalid_reason),
+    ],
     in_force ? tag("good", "in force") : back,
     downloadLink("Export", `/models/${id}/file`, `enose-model-${id}.json`),
   ];

@@ -6,9 +6,9 @@ import { follow } from "../base/live.js";
 
 /**
  * `query()` and `key()` say what to list and when to list it again. `trail` is the `before` of each page on the way
- * to this one. The element has a method restart().
+ * to this one. `complete(items)` may fetch more before they are shown. The element has a method restart().
  */
-export function pager(signal, { path, query, key, show, trail = [] }) {
+export function pager(signal, { path, query, key, show, complete = (items) => items, trail = [] }) {
   const list = h("div");
   let next = null;
   const turn = (move) => () => {
@@ -27,7 +27,10 @@ export function pager(signal, { path, query, key, show, trail = [] }) {
   const again = follow(
     signal,
     key,
-    () => get(path, { ...query(), before: trail.at(-1) }),
+    async () => {
+      const page = await get(path, { ...query(), before: trail.at(-1) });
+      return { ...page, items: await complete(page.items) };
+    },
     (page) => {
       next = page.next;
       fill(list, show(page.items));

@@ -1,6 +1,6 @@
 // A training plan: rounds that each hold every class once, in a new order.
-// Only the order is kept in the browser. How far it has got is read from the daemon's count of good runs,
-// so a run that failed or was excluded comes up again by itself.
+// Only the order is kept in the browser. How far it has got is read from the daemon's count of the runs that a
+// training would use, so one that failed, was excluded or would be left out comes up again by itself.
 
 const KEY = "enose.plan";
 const VERSION = 1;

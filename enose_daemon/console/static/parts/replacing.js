@@ -1,7 +1,7 @@
 // Declaring replaced sensors, or which old sensor each of a new board's continues.
-import { agreed, checkbox, enable, field, form, submit, tick } from "../base/controls.js";
+import { agreed, button, checkbox, enable, field, form, submit, tick } from "../base/controls.js";
 import { get, send } from "../base/daemon.js";
-import { card, fill, h } from "../base/dom.js";
+import { card, fill, h, pageLink } from "../base/dom.js";
 import { follow, live, watch } from "../base/live.js";
 import { announce } from "../base/messages.js";
 import { count, listed } from "../base/words.js";
@@ -41,7 +41,7 @@ function choices(array, allow) {
   return [
     h("p.hint", `${board.filter(Boolean).join(", ")}. Declare a change while the instrument is idle, then calibrate.`),
     array.awaiting_calibration &&
-      h("p.banner.warn", "These sensors await a calibration. ", h("a", { href: "#calibrate" }, "Calibrate")),
+      h("p.banner.warn", "These sensors await a calibration. ", pageLink("calibrate", "Calibrate")),
     h("details", h("summary", "Sensors were replaced"), replacedForm(names)),
     mapping,
   ];
@@ -67,13 +67,22 @@ function replacedForm(names) {
   );
 }
 
-function mappingForm(names, { previous, origin }) {
+function mappingForm(names, { board, previous, previous_board, origin }) {
+  const otherMake = previous_board !== board;
+  const risk =
+    `The model's sensors are those of ${previous_board ?? "imported runs"}, and this board is ${board}. ` +
+    "Pair two sensors only if they are of the same model: a wrong pair gives wrong results. " +
+    "If you do not know, leave them at none and calibrate.";
   const options = (chosen) => previous.map((name, i) => h("option", { value: i, selected: i === chosen }, name));
   const selects = origin.map((chosen) => h("select", h("option", { value: "" }, "none"), options(chosen)));
-  const inOrder = () => selects.forEach((select, i) => (select.value = i < previous.length ? i : ""));
+  const inOrder = async () => {
+    if (otherMake && !(await agreed("Are these the same sensors, in the same order?", risk, "They are"))) return;
+    selects.forEach((select, i) => (select.value = i < previous.length ? i : ""));
+  };
   return form(
     () => declare("Use this mapping?", { origin: selects.map(({ value }) => (value === "" ? null : Number(value))) }),
-    h("div.row", h("button", { type: "button", onclick: inOrder }, "Pair them in order")),
+    otherMake && h("p.banner.warn", risk),
+    h("div.row", button("Pair them in order", inOrder)),
     h(
       "fieldset.tiles",
       h("legend", "The old sensor that each one continues"),

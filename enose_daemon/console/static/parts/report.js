@@ -1,23 +1,46 @@
 // How a model did on runs that were left out of its training.
-import { h, scrolling, table } from "../base/dom.js";
+import { h, runLinks, scrolling, table } from "../base/dom.js";
 import { count, percent } from "../base/words.js";
 
-// Past this a grid cannot be read, and the mistakes are listed.
+// A model that is right less often than this, with every class weighing the same, is not good news.
+const POOR = 0.8;
+// Past this a grid cannot be read, and only the mistakes are listed.
 const LARGEST_GRID = 24;
 
-export function report({ classes, accuracy, balanced_accuracy, confusion, skipped }) {
+export function isPoor({ balanced_accuracy }) {
+  return balanced_accuracy !== null && balanced_accuracy < POOR;
+}
+
+export function report(scores) {
+  const { classes, accuracy, balanced_accuracy, ok, wrong_ok, confusion, skipped, mistakes, by_group, notes } = scores;
   const labels = classes.map(({ label }) => label);
   const runs = classes.reduce((sum, each) => sum + each.runs, 0);
+  const remarks = [notes.map((note) => h("p.banner.warn", note)), leftOut(skipped, "not used")];
+  if (accuracy === null) return remarks;
   return [
+    isPoor(scores) &&
+      h("p.banner.bad", "This model is often wrong. Check the labels of the runs below, or measure more runs."),
     h(
       "div.figures",
       figure(percent(accuracy), `right, of ${count(runs, "run")}`),
       figure(percent(balanced_accuracy), "with every class weighing the same"),
+      ok !== null && [
+        figure(percent(ok), "were given as a result"),
+        figure(count(Math.round(wrong_ok * runs), "run"), "given as a result, and wrong"),
+      ],
     ),
-    h("p.hint", "Each run was answered by a model that had not seen it or its group."),
-    skipped.map((each) => h("p.banner.warn", `${count(each.runs, "run")} not used: ${each.reason}.`)),
-    labels.length > LARGEST_GRID ? mistakes(labels, confusion) : grid(labels, confusion),
+    h("p.hint", `Each run was answered by a model that had not seen it${by_group ? " or its group" : ""}.`),
+    remarks,
+    labels.length <= LARGEST_GRID && grid(labels, confusion),
+    mistakeList(labels, confusion, mistakes),
   ];
+}
+
+/** A line for each reason that runs are left out of a training, with links to them. */
+export function leftOut(skipped, words) {
+  return skipped.map(({ runs, reason, run_ids }) =>
+    h("p.banner.warn", `${count(runs, "run")} ${words}: ${reason}. `, runLinks(run_ids)),
+  );
 }
 
 function figure(value, meaning) {
@@ -36,8 +59,12 @@ function grid(labels, confusion) {
   return scrolling("Confusion", h("table.confusion", caption, h("thead", head), h("tbody", rows)));
 }
 
-function mistakes(labels, confusion) {
+function mistakeList(labels, confusion, mistakes) {
   const pairs = confusion.flatMap((row, truth) => row.map((runs, answer) => [labels[truth], labels[answer], runs]));
   const wrong = pairs.filter(([truth, answer, runs]) => runs && truth !== answer).sort((a, b) => b[2] - a[2]);
-  return table("Confusion", ["Was", "Taken for", "Runs"], wrong);
+  const row = ([truth, taken, runs]) => {
+    const ids = mistakes.filter(({ label, answer }) => label === truth && answer === taken).map(({ run_id }) => run_id);
+    return [truth, taken, ids.length ? runLinks(ids, 6) : count(runs, "run")];
+  };
+  return wrong.length > 0 && table("Mistakes", ["Was", "Taken for", "Runs"], wrong.map(row));
 }

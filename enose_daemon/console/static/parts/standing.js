@@ -1,12 +1,21 @@
 // What every page shows at its top: whether the daemon and the board are there, the prompt, and the notices.
-import { fill, h, write } from "../base/dom.js";
+import { fill, h, pageLink, write } from "../base/dom.js";
 import { live, watch } from "../base/live.js";
 import { clock, count, PHASES } from "../base/words.js";
+import { promptBar } from "./prompt.js";
 
 const GONE = "The daemon does not answer, so what is shown may be out of date. The console keeps trying.";
+// The pages that a notice leads to, by what it speaks of.
+const WAYS = [
+  [/confirm/i, "measure", "Go to Measure"],
+  [/calibrat/i, "calibrate", "Go to Calibrate"],
+  [/\btrain(ed)? again/i, "train", "Go to Train"],
+  [/^Dead|^Warming/, "sensors", "Go to Sensors"],
+];
 
 export function showStanding() {
   const [link, questions, version] = ["#link", "#questions", "#version"].map((id) => document.querySelector(id));
+  fill(document.querySelector("#prompt"), promptBar());
   watch(undefined, () => {
     const { status, up } = live;
     const [tone, text] = summary();
@@ -14,7 +23,7 @@ export function showStanding() {
     write(link, text);
     document.body.classList.toggle("gone", !up);
     say("#alarms", up ? alarms(status) : up === null ? [] : [["bad", GONE]]);
-    say("#notices", up ? status.notices.map((notice) => ["warn", notice]) : []);
+    say("#notices", up ? status.notices.map((notice) => ["warn", notice, ways(notice)]) : []);
     if (!up) return;
     questions.hidden = !status.questions;
     questions.setAttribute("aria-label", count(status.questions, "question"));
@@ -39,15 +48,15 @@ function alarms(status) {
   return [
     status.instrument !== "connected" && ["bad", `The board is not connected: ${status.instrument}`],
     status.storage !== "ok" && ["bad", `Nothing can be stored: ${status.storage}`],
-    status.prompt && ["prompt", status.prompt],
   ].filter(Boolean);
+}
+
+function ways(notice) {
+  return WAYS.filter(([about]) => about.test(notice)).map(([, place, text]) => [" ", pageLink(place, text)]);
 }
 
 function say(id, lines) {
   const region = document.querySelector(id);
-  if (region.textContent === lines.map(([, text]) => text).join("")) return;
-  fill(
-    region,
-    lines.map(([tone, text]) => h(`p.banner.${tone}`, text)),
-  );
+  const banners = lines.map(([tone, ...content]) => h(`p.banner.${tone}`, content));
+  if (region.textContent !== banners.map((banner) => banner.textContent).join("")) fill(region, banners);
 }
