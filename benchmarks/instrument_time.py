@@ -18,7 +18,7 @@ from enose_daemon.api.server import serving
 from enose_daemon.client import Client
 from enose_daemon.features import Recording
 from enose_daemon.features.levels import change, levels, median, window
-from enose_daemon.lab import exchange, fingerprints, results
+from enose_daemon.lab import fingerprints, imports, results
 from enose_daemon.lab.acquisition.adaptive import AdaptiveCycle
 from enose_daemon.lab.requests import Training
 from enose_daemon.lab.settings import settings_from
@@ -36,7 +36,7 @@ def left_out(recorded: list[files.ImportedRun], unit: Callable[[files.ImportedRu
     shares, counts = [], Counter[str]()
     for held in dict.fromkeys(map(unit, recorded)):
         with tempfile.TemporaryDirectory() as data, Station(settings_from({"data": data, "serial": "none"})) as station:
-            exchange.import_runs(station.registry, [run for run in recorded if unit(run) != held])
+            imports.import_runs(station.registry, [run for run in recorded if unit(run) != held])
             station.train(Training())
             snapshot = station.registry.trained()
             sample = Run(id=0, assay=snapshot.model.assay, purpose="sample", array_id=snapshot.model.array_id)
@@ -78,7 +78,7 @@ def simulator(seed: int = 1, speed: float = 200, repeats: int = 3) -> dict[str, 
         with serving(settings) as daemon:
             client, station = Client(daemon.url), daemon.station
             taught = [(beverage, _record(board, beverage, strength)) for beverage, strength in samples * 3]
-            exchange.import_runs(
+            imports.import_runs(
                 station.registry,
                 [files.ImportedRun("", curves.sensors, curves, label=label) for label, curves in taught],
             )

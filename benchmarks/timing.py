@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.pi import REFERENCE, Pi
 from enose_daemon import files
 from enose_daemon.features import Floats, extract
-from enose_daemon.lab import exchange
+from enose_daemon.lab import imports
 from enose_daemon.lab.settings import settings_from
 from enose_daemon.lab.station import Station
 from enose_daemon.simulator import BEVERAGES, STRENGTHS, Simulator, Synthetic
@@ -55,7 +55,7 @@ def as_runs(count: int, sensors: int = 32, **columns: object) -> list[files.Impo
 
 def fill(data: Path, runs: list[files.ImportedRun]) -> None:
     with Station(settings_from({"data": data, "serial": "none"})) as station:
-        exchange.import_runs(station.registry, runs)
+        imports.import_runs(station.registry, runs)
 
 
 @contextmanager

@@ -3,11 +3,11 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from pathlib import Path
-from typing import IO, Any, Literal, TypedDict, cast
+from typing import Any, Literal, TypedDict, cast
 from urllib.parse import quote, urlencode, urlsplit
 
 from enose_daemon import config
@@ -219,6 +219,22 @@ class Client:
         with file.open("rb") as body, self._open("POST", path, body, **query) as response:
             return cast(Json, json.load(response))
 
+    def upload_form(self, path: str, files: Iterable[tuple[str, str, Iterable[bytes]]], **query: object) -> Json:
+        """Several files as a multipart form. Each is its field, its name, and its content in pieces."""
+        boundary = os.urandom(16).hex()
+
+        def body() -> Iterator[bytes]:
+            for field, name, content in files:
+                name = name.translate({ord("\\"): "\\\\", ord('"'): '\\"', ord("\r"): "%0D", ord("\n"): "%0A"})
+                head = f'--{boundary}\r\nContent-Disposition: form-data; name="{field}"; filename="{name}"\r\n\r\n'
+                yield head.encode(errors="replace")
+                yield from content
+                yield b"\r\n"
+            yield f"--{boundary}--\r\n".encode()
+
+        with self._open("POST", path, body(), f"multipart/form-data; boundary={boundary}", **query) as response:
+            return cast(Json, json.load(response))
+
     def download(self, path: str, file: Path) -> None:
         """`file` is whole, or as it was."""
         partial = file.with_name(f".{file.name}.{os.getpid()}.part")
@@ -241,13 +257,21 @@ class Client:
 
     @contextmanager
     def _open(
-        self, method: str, path: str, body: bytes | IO[bytes] | None = None, /, **query: object
+        self,
+        method: str,
+        path: str,
+        body: bytes | Iterable[bytes] | None = None,
+        media_type: str = "",
+        /,
+        **query: object,
     ) -> Iterator[HTTPResponse]:
         kind = HTTPSConnection if self._address.scheme == "https" else HTTPConnection
         target = f"{self._address.path.rstrip('/')}{path}?{urlencode(_given(**query), doseq=True)}".rstrip("?")
         with closing(kind(self._address.netloc, timeout=self._timeout, blocksize=2**18)) as connection:
             try:
-                connection.request(method, target, body, self._headers)
+                connection.request(
+                    method, target, body, self._headers | ({"Content-Type": media_type} if media_type else {})
+                )
                 response = connection.getresponse()
             except (OSError, HTTPException) as error:
                 raise ConnectionError(f"No daemon answers at {self.url} ({error}). Is `enose serve` running?") from None

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from enose_daemon import files
 from enose_daemon.api.parameters import Before, Id, Limit, Text
-from enose_daemon.api.transfer import FILE_BODY, receive
+from enose_daemon.api.uploads import FILE_BODY, receive
 from enose_daemon.lab import checks
 from enose_daemon.lab.requests import Explained, MaybeName, Name, NewCheck, NewRun, NewWorklist, Signed, WorklistHeading
 from enose_daemon.lab.responses import CheckPage, CheckView, RowPage, RunView, WorklistPage, WorklistView

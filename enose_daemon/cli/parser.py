@@ -154,17 +154,19 @@ def _assay_commands(command: Callable[..., Add]) -> None:
 
 
 def _file_commands(command: Callable[..., Add]) -> None:
-    add = command("import", "transfer.import_runs", "read recordings or feature tables", *_SIGNED)
+    add = command("import", "transfer.import_runs", "read recordings or feature tables", *_SIGNED, _assay)
     add("paths", type=Path, nargs="+", metavar="PATH", help="files, folders or zips")
-    add("--dry-run", action="store_true", help="show what would be read, and store nothing")
+    add("--dry-run", action="store_true", help="show what would be added, skipped and excluded, and store nothing")
     add(
-        "--replace", action="store_true", help="redo an import: exclude what it stored of these runs, and add them anew"
+        "--replace",
+        action="store_true",
+        help="redo an import: exclude what it stored of these files, and add them anew",
     )
     add("--purpose", choices=PURPOSES, help="default: training for a labelled run, else sample")
 
-    add = command("export", "transfer.export", "write runs, features, predictions, recordings or the model", *_CLIENT)
-    add("what", choices=("runs", "features", "predictions", "recordings", "model"))
-    add("output", type=Path, metavar="OUTPUT", help="a file; for recordings, a new folder or a .zip")
+    add = command("export", "transfer.export", "write a table, the recordings or the model", *_CLIENT, _assay)
+    add("what", choices=("runs", "features", "fingerprints", "predictions", "recordings", "model"))
+    add("output", type=Path, metavar="OUTPUT", help="a .csv or .xlsx file; for recordings, a new folder or a .zip")
     add("--model", type=int, metavar="ID", help="default: the one in force")
 
     add = command("backup", "transfer.backup", "copy the database, even while the daemon runs", *_CLIENT)

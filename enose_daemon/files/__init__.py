@@ -17,10 +17,10 @@ from enose_daemon.files.limits import (
 from enose_daemon.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from enose_daemon.files.export import csv_lines, write_folder
+    from enose_daemon.files.export import csv_lines, write_folder, write_workbook
     from enose_daemon.files.folders.recording_folder import Entry, RecordingFolder, read_folder
     from enose_daemon.files.previews import preview
-    from enose_daemon.files.reading import read
+    from enose_daemon.files.reading import read, read_import
     from enose_daemon.files.runs import ImportedRun
     from enose_daemon.files.text.rows import Row, read_rows
 else:
@@ -41,7 +41,9 @@ _MODULES = {
     "preview": "previews",
     "read": "reading",
     "read_folder": "folders.recording_folder",
+    "read_import": "reading",
     "write_folder": "export",
+    "write_workbook": "export",
 }
 
 __all__ = [
@@ -60,6 +62,8 @@ __all__ = [
     "preview",
     "read",
     "read_folder",
+    "read_import",
     "read_rows",
     "write_folder",
+    "write_workbook",
 ]

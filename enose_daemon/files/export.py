@@ -1,4 +1,4 @@
-"""Runs to CSV that is safe to open in a spreadsheet, and to a recording folder that reads again without loss."""
+"""Tables that are safe to open in a spreadsheet, and recording folders that read again without loss."""
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,6 +6,8 @@ from dataclasses import astuple, fields
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
+from math import isfinite
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -20,6 +22,9 @@ FORMAT = 1
 INDEX = ("file", *DETAILS, "source", "sensors", "features_per_sensor", "row", "format")
 # Runs that have only features share a file, until it holds this many values.
 TABLE_VALUES = 250_000
+# A worksheet holds a few more.
+SHEET_ROWS = 1_000_000
+FRAMES_AT_ONCE = 1000
 # Reads back as infinity, where a spreadsheet would run -inf as a formula.
 _INFINITY = "1e999"
 
@@ -40,6 +45,34 @@ def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterat
             yield f"{writer.writerow(map(_cell, cells))[:-2]},{_numbers(last.tolist(), nan='')}\r\n"
         else:
             yield writer.writerow(map(_cell, [*cells, last]))
+
+
+def write_workbook(header: Sequence[str], rows: Iterable[Sequence[object]], path: Path) -> None:
+    """As `csv_lines`, but text is stored as text: a spreadsheet neither runs it, nor turns 007 into 7."""
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
+        text, sheet = book.add_format({"num_format": "@"}), book.add_worksheet()
+
+        def write(number: int, row: Sequence[object]) -> None:
+            cells = [*row[:-1], *row[-1].tolist()] if isinstance(row[-1], np.ndarray) else row
+            for column, value in enumerate(cells):
+                if isinstance(value, bool):
+                    sheet.write_boolean(number, column, value)
+                elif isinstance(value, int | float):
+                    if isfinite(value):
+                        sheet.write_number(number, column, value)
+                elif value is not None and value != "":
+                    sheet.write_string(
+                        number, column, value.isoformat() if isinstance(value, datetime) else value, text
+                    )
+
+        write(0, header)
+        for number, row in enumerate(rows):
+            if number and not number % SHEET_ROWS:
+                sheet = book.add_worksheet()
+                write(0, header)
+            write(1 + number % SHEET_ROWS, row)
 
 
 def write_folder(runs: Iterable[ImportedRun], into: ZipFile) -> None:
@@ -104,14 +137,16 @@ def _cell(value: object) -> object:
 
 def _frames(recording: Recording) -> Iterator[str]:
     yield frames_header(recording.sensors)
-    names, readings = [phase.name.lower() for phase in Phase], recording.readings
-    # Counts look as the board sent them.
-    whole = bool(np.all(np.abs(readings) < 2**53) and np.all(readings == np.rint(readings)))
-    table = (readings.astype(np.int64) if whole else readings).tolist()
-    rows = _numbers(table)[1:-1].split("],[") if table else []
-    for second, phase, row in zip(recording.seconds.tolist(), recording.phases.tolist(), rows, strict=True):
-        yield f"{second!r},{names[phase]},{row}\r\n"
+    names = [phase.name.lower() for phase in Phase]
+    for first in range(0, len(recording), FRAMES_AT_ONCE):
+        part = recording.rows(slice(first, first + FRAMES_AT_ONCE))
+        # Counts look as the board sent them.
+        whole = bool(np.all(np.abs(part.readings) < 2**53) and np.all(part.readings == np.rint(part.readings)))
+        rows = _numbers((part.readings.astype(np.int64) if whole else part.readings).tolist())[1:-1].split("],[")
+        frames = zip(part.seconds.tolist(), part.phases.tolist(), rows, strict=True)
+        yield "".join(f"{second!r},{names[phase]},{row}\r\n" for second, phase, row in frames)
 
 
 def _write(archive: ZipFile, name: str, lines: Iterable[str]) -> None:
-    archive.writestr(name, "".join(lines))
+    with archive.open(name, "w") as file:
+        file.writelines(line.encode() for line in lines)

@@ -7,18 +7,13 @@ from hashlib import sha256
 from enose_daemon.files.limits import FileError, NoReadings, NoSensors
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import ImportedRun, Origin
-from enose_daemon.files.sources import File
+from enose_daemon.files.sources import RAW_DATA, UNREADABLE, WORKBOOKS, File
 from enose_daemon.files.tables.layout import read_grid
 from enose_daemon.files.tables.libsvm import is_libsvm, read_libsvm
-from enose_daemon.files.text.bosch import RAW_DATA, from_raw_data
+from enose_daemon.files.text.bosch import from_raw_data
 from enose_daemon.files.text.delimited import from_text
 from enose_daemon.files.text.grid import from_rows
-from enose_daemon.files.text.workbook import WORKBOOKS, worksheets
-
-UNREADABLE = {".xls", ".ods", ".mat", ".tdms", ".npy", ".parquet", ".udf"}
-# In a folder, files with other endings are passed over.
-TABLES = {".csv", ".tsv", ".tab", RAW_DATA, *WORKBOOKS, *UNREADABLE}
-TEXTS = {"", ".txt", ".dat", ".data", ".log", ".lvm", ".asc", ".prn", ".libsvm", ".svm", ".jsonl", ".ndjson"}
+from enose_daemon.files.text.workbook import worksheets
 
 
 def read_file(file: File, options: ReadOptions) -> list[ImportedRun]:

@@ -1,6 +1,5 @@
 """Files, folders and archives to runs: all of them, or an error."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,15 +10,12 @@ from enose_daemon.files.arrays import settled
 from enose_daemon.files.folders.copies import without_copies
 from enose_daemon.files.folders.labels import labelled
 from enose_daemon.files.folders.recording_folder import RecordingFolder, is_index
-from enose_daemon.files.formats import TABLES, TEXTS, read_file
+from enose_daemon.files.formats import read_file
 from enose_daemon.files.limits import MAX_FILE_BYTES, MAX_TOTAL_BYTES, FileError, NoReadings, NoSensors, check_size
 from enose_daemon.files.options import NO_OPTIONS, ReadOptions
 from enose_daemon.files.runs import Import, ImportedRun
-from enose_daemon.files.sources import LABEL_INFO, File, listed
+from enose_daemon.files.sources import LABEL_INFO, TABLES, File, Upload, listed
 
-_PAPERWORK = re.compile(
-    r"(read[ _-]?me|licen[cs]e|copying|citation|changelog|authors|makefile|requirements)(\b|_).*", re.I
-)
 # What a run takes beside its values.
 RUN_BYTES = 1000
 
@@ -29,13 +25,17 @@ def read(paths: Sequence[Path], options: ReadOptions = NO_OPTIONS) -> list[Impor
 
     The first run's remarks also name the files that were skipped.
     """
-    with listed(paths) as found:
-        runs, skipped = read_files(found, options)
+    runs, skipped = read_import(paths, options)
     more = [f"and {len(skipped) - 10} more"] if skipped[10:] else []
     return [runs[0].remarked(*(f"skipped: {what}" for what in skipped[:10] + more)), *runs[1:]]
 
 
-def read_files(found: list[list[File]], options: ReadOptions) -> Import:
+def read_import(sources: Sequence[Path | list[Upload]], options: ReadOptions) -> Import:
+    with listed(sources) as found:
+        return _read_files(found, options)
+
+
+def _read_files(found: list[list[File]], options: ReadOptions) -> Import:
     """`found` has the files of each folder, archive or single file."""
     indexes, loose, passed_over = _sort_out(found, options)
     folders = [RecordingFolder(index, files, options) for index, files in indexes]
@@ -142,13 +142,9 @@ def _sort_out(
         for file in files:
             if folders and (home := next((parent for parent in file.path.parents if parent in folders), None)):
                 folders[home][1].append(file)
-            elif may_hold_readings(file):
+            elif file.may_hold_readings:
                 loose.append(replace(file, labels=labels.get(file.path.with_suffix(""))) if labels else file)
             elif file.path.suffix.lower() != LABEL_INFO:
                 passed_over.append(file.name)
         indexes += folders.values()
     return indexes, loose, passed_over
-
-
-def may_hold_readings(file: File) -> bool:
-    return file.named or (file.path.suffix.lower() in TABLES | TEXTS and not _PAPERWORK.fullmatch(file.path.name))

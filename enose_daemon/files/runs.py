@@ -8,7 +8,7 @@ from enose_daemon.features import Floats, Recording
 from firmware_protocol import Sensor, gas_sensors
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class ImportedRun:
     """Has a recording, or else features: NaN where missing, with `features_per_sensor` adjacent columns a sensor.
 

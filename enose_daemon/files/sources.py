@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from enose_daemon.files.limits import (
     MAX_EXPANSION,
@@ -22,7 +23,16 @@ from enose_daemon.files.limits import (
     shown,
 )
 
-LABEL_INFO = ".bmelabelinfo"
+INDEX = "runs.csv"
+WORKBOOKS = {".xlsx", ".xlsm"}
+RAW_DATA, LABEL_INFO = ".bmerawdata", ".bmelabelinfo"
+UNREADABLE = {".xls", ".ods", ".mat", ".tdms", ".npy", ".parquet", ".udf"}
+# In a folder, files with other endings are passed over.
+TABLES = {".csv", ".tsv", ".tab", RAW_DATA, *WORKBOOKS, *UNREADABLE}
+TEXTS = {"", ".txt", ".dat", ".data", ".log", ".lvm", ".asc", ".prn", ".libsvm", ".svm", ".jsonl", ".ndjson"}
+_PAPERWORK = re.compile(
+    r"(read[ _-]?me|licen[cs]e|copying|citation|changelog|authors|makefile|requirements)(\b|_).*", re.I
+)
 # What zipfile raises for an archive that is damaged, encrypted or packed in a way that it lacks.
 DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
 
@@ -40,6 +50,10 @@ class File:
     @property
     def path(self) -> PurePosixPath:
         return PurePosixPath(self.name)
+
+    @property
+    def may_hold_readings(self) -> bool:
+        return self.named or (self.path.suffix.lower() in TABLES | TEXTS and not _PAPERWORK.fullmatch(self.path.name))
 
     def content(self) -> bytes:
         check_size(self.name, self.size, MAX_FILE_BYTES)
@@ -80,6 +94,13 @@ class File:
             raise FileError(f"--encoding {shown(encoding)} is unknown: try utf-8, cp1252, gbk or utf-16.") from None
 
 
+class Upload(NamedTuple):
+    """A file under the name that its sender gave it, and where it now lies."""
+
+    name: str
+    path: Path
+
+
 def natural(name: str) -> list[str | tuple[int, str]]:
     """A sort key that puts batch2 before batch10."""
     parts = re.split(r"([0-9]+)", name.casefold())
@@ -87,17 +108,47 @@ def natural(name: str) -> list[str | tuple[int, str]]:
 
 
 @contextmanager
-def listed(paths: Sequence[Path]) -> Iterator[list[list[File]]]:
-    """The files of each path, in natural order. They can be read until the block ends."""
+def listed(sources: Sequence[Path | list[Upload]]) -> Iterator[list[list[File]]]:
+    """The files of each path or upload, in natural order. They can be read until the block ends."""
     with ExitStack() as archives:
         found: list[list[File]] = []
         room = MAX_FILES
-        for path in paths:
-            files = list(islice(_files(Path(path), archives), room + 1))
+        for source in sources:
+            every = _uploaded(source, archives) if isinstance(source, list) else _files(Path(source), archives)
+            files = list(islice(every, room + 1))
             if (room := room - len(files)) < 0:
-                raise FileError(f"{path}: an import takes {MAX_FILES:,} files at most. Import them in parts.")
+                raise FileError(f"An import takes {MAX_FILES:,} files at most. Import them in parts.")
             found.append(sorted(files, key=lambda file: natural(file.name)))
         yield found
+
+
+def to_upload(paths: Sequence[Path], found: list[list[File]]) -> list[list[File]]:
+    """What to send of the files that were `listed`, for them to be read elsewhere just as they would be here."""
+    groups = []
+    for path, files in zip(paths, found, strict=True):
+        if path.suffix.lower() == ".zip" and path.is_file():
+            files = [File(path.name, path.stat().st_size, partial(_open, path))]
+        elif not any(file.path.name.casefold() == INDEX for file in files):
+            # Of a picture or a video, the name will do.
+            files = [
+                file
+                if file.may_hold_readings or file.path.suffix.lower() == LABEL_INFO
+                else File(file.name, 0, io.BytesIO)
+                for file in files
+            ]
+        groups.append(files)
+    check_size("The import", sum(file.size for files in groups for file in files), MAX_TOTAL_BYTES)
+    return groups
+
+
+def _uploaded(uploads: list[Upload], archives: ExitStack) -> Iterator[File]:
+    for name, path in uploads:
+        parts = PurePosixPath(name.replace("\\", "/")).parts
+        parts = tuple(part for part in parts if part not in ("/", "//", "..")) or ("upload",)
+        if len(parts) == 1 and name.lower().endswith(".zip"):
+            yield from _in_archive(parts[0], path, archives)
+        elif (named := len(uploads) == len(parts) == 1) or not any(map(_hidden, parts)):
+            yield File("/".join(parts), path.stat().st_size, partial(_open, path), named)
 
 
 def _in_folder(folder: Path) -> Iterator[File]:
@@ -124,31 +175,31 @@ def _files(path: Path, archives: ExitStack) -> Iterator[File]:
     try:
         if path.is_dir():
             yield from _in_folder(path)
-        elif path.name == "runs.csv" and path.with_name("sensors.csv").is_file():
+        elif path.name == INDEX and path.with_name("sensors.csv").is_file():
             yield from _in_folder(path.parent)
         elif not path.is_file():
             raise FileError(f"{path}: there is no such file or folder.")
         elif path.suffix.lower() == ".zip":
-            yield from _in_archive(path, archives)
+            yield from _in_archive(path.name, path, archives)
         else:
             yield File(path.name, path.stat().st_size, partial(_open, path), named=True)
-            if path.suffix.lower() == ".bmerawdata" and (labels := path.with_suffix(LABEL_INFO)).is_file():
+            if path.suffix.lower() == RAW_DATA and (labels := path.with_suffix(LABEL_INFO)).is_file():
                 yield File(labels.name, labels.stat().st_size, partial(_open, labels))
     except OSError as error:
         _refuse(error)
 
 
-def _in_archive(path: Path, archives: ExitStack) -> Iterator[File]:
-    check_size(path.name, path.stat().st_size, MAX_TOTAL_BYTES)
+def _in_archive(title: str, path: Path, archives: ExitStack) -> Iterator[File]:
+    check_size(title, path.stat().st_size, MAX_TOTAL_BYTES)
     try:
         archive = archives.enter_context(zipfile.ZipFile(path))
     except DAMAGED as error:
-        raise FileError(f"{path.name} cannot be unpacked: {error}. Pack or copy it again.") from error
-    check_archive(path.name, archive, MAX_TOTAL_BYTES)
+        raise FileError(f"{title} cannot be unpacked: {error}. Pack or copy it again.") from error
+    check_archive(title, archive, MAX_TOTAL_BYTES)
     for entry in archive.infolist():
         name = PurePosixPath(entry.filename.replace("\\", "/"))
         if name.is_absolute() or ".." in name.parts:
-            raise FileError(f"{path.name}: {shown(entry.filename)} lies outside the archive. Pack it again.")
+            raise FileError(f"{title}: {shown(entry.filename)} lies outside the archive. Pack it again.")
         if not entry.filename.endswith(("/", "\\")) and not any(map(_hidden, name.parts)):
             yield File(str(name), entry.file_size, partial(archive.open, entry))  # type: ignore[arg-type]
 

@@ -1,8 +1,9 @@
 """The operator's word on runs: labels, exclusions and other details, and the record of each change."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import insert, literal, select, true, update
 from sqlalchemy.orm import Session
 
 from enose_daemon.analysis import learning
@@ -14,7 +15,7 @@ from enose_daemon.lab.models.registry import Registry, Stale, retrying
 from enose_daemon.lab.requests import Correction
 from enose_daemon.lab.responses import EditPage, EditView, LabelEntry, RunView
 from enose_daemon.store import Store
-from enose_daemon.store.tables import Edit, Label, ModelUpdate, Run
+from enose_daemon.store.tables import Edit, Label, ModelUpdate, Run, now
 
 
 @retrying
@@ -69,6 +70,21 @@ def record(session: Session, run: Run, changes: dict[str, Any], operator: str) -
     if "label" in changes or "excluded" in changes:
         run.question = None
         session.add(Label(run_id=run.id, label=run.label, excluded=run.excluded, correction=True, operator=operator))
+
+
+def replace_all(session: Session, run_ids: Sequence[int], operator: str) -> None:
+    """Excludes runs whose file is imported anew, on record as `record` would have it. There may be very many."""
+    for start in range(0, len(run_ids), 10_000):
+        these = Run.id.in_(run_ids[start : start + 10_000])
+        active, signed = these & ~Run.excluded, (literal(operator), literal(now(), Edit.at.type))
+        edit = select(Run.id, literal("excluded"), literal("false"), literal("true"), *signed).where(active)
+        session.execute(insert(Edit).from_select(["run_id", "field", "before", "after", "operator", "at"], edit))
+        label = select(Run.id, Run.label, true(), true(), *signed).where(active)
+        session.execute(
+            insert(Label).from_select(["run_id", "label", "excluded", "correction", "operator", "at"], label)
+        )
+        changes = {"excluded": True, "replaced": True, "question": None, "version": Run.version + 1}
+        session.connection().execute(update(Run).where(these).values(changes))
 
 
 def check_version(session: Session, run: Run, version: int | None) -> None:

@@ -581,5 +581,8 @@ class Status(Health):
 class Imported(BaseModel):
     added: int
     already_stored: int
+    excluded: int = Field(description="Runs of an earlier import that these replace")
+    edits_kept: int = Field(description="Replaced runs whose label, note or exclusion passes to their new form")
+    notices: list[str]
     first_id: int | None
     last_id: int | None

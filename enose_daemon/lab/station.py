@@ -1,6 +1,7 @@
 """The lab's parts put together, and opened and closed as one. The workflows are given only the parts that they need."""
 
 import threading
+from contextlib import suppress
 from typing import Self
 
 from enose_daemon.lab import fingerprints, status
@@ -13,7 +14,8 @@ from enose_daemon.lab.responses import Health, ModelDetail, Status
 from enose_daemon.lab.settings import Settings
 from enose_daemon.lab.worker import Worker
 from enose_daemon.lab.worklists.runner import WorklistRunner
-from enose_daemon.store import Store
+from enose_daemon.store import Store, staging
+from enose_daemon.store.errors import StoreError
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array
 
 
@@ -22,6 +24,9 @@ class Station:
         self.settings = settings
         self.store = Store(settings.data)
         try:
+            # On a full disk its runs stay hidden, and the lab still starts.
+            with suppress(StoreError):
+                staging.discard(self.store)
             self.registry = Registry(self.store, self._on_model_change)
         except BaseException:
             self.store.close()

@@ -38,6 +38,11 @@ BUSY_TIMEOUT_S = 2.0
 DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 # With less room than this no run is begun, so that a sample is not spent on a run that cannot be stored.
 LEAST_FREE_BYTES = 2**20
+# A temporary view goes before the table of its name.
+WITHOUT_PENDING_IMPORT = """
+    CREATE TEMP VIEW runs AS SELECT * FROM main.runs WHERE id NOT BETWEEN
+    (SELECT coalesce(min(first_id), 0) FROM pending_imports) AND (SELECT coalesce(max(last_id), 0) FROM pending_imports)
+"""
 
 
 class Store:
@@ -54,6 +59,9 @@ class Store:
         self._noting = threading.Lock()
         self._failure: StoreError | None = None
         self._writing = threading.Lock()
+        # One import at a time. See staging.py for how a large one is hidden until it is whole.
+        self.importing = threading.Lock()
+        self.hides_pending_import = False
         with ExitStack() as opened:
             self._lock = opened.enter_context(files.claim(folder))
             opened.callback(files.restore_ownership, folder)
@@ -62,10 +70,13 @@ class Store:
             shutil.rmtree(folder / SCRATCH, ignore_errors=True)
             self._writer = _engine(self.path, "BEGIN IMMEDIATE", connections=1)
             self._readers = _engine(self.path, "BEGIN", connections=4)
+            self._hiding_readers = _engine(self.path, "BEGIN", connections=2)
+            event.listen(self._hiding_readers, "connect", lambda opened, _: opened.execute(WITHOUT_PENDING_IMPORT))
             event.listen(self._writer, "connect", lambda connection, _: self._record_checksums(connection))
-            for engine in (self._writer, self._readers):
+            for engine in (self._writer, self._readers, self._hiding_readers):
                 ON_DAMAGE[engine.dialect] = self._recover
                 opened.callback(ON_DAMAGE.pop, engine.dialect)
+            opened.callback(self._hiding_readers.dispose)
             opened.callback(self._writer.dispose)
             opened.callback(self._readers.dispose)
             if revision is None:
@@ -88,7 +99,8 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Session]:
         """Keep it short: an open read stops the write-ahead log from being folded back."""
-        with self._translating_errors(), Session(self._readers) as session:
+        readers = self._hiding_readers if self.hides_pending_import else self._readers
+        with self._translating_errors(), Session(readers) as session:
             yield session
 
     @contextmanager

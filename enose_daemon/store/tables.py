@@ -94,6 +94,7 @@ class Run(Table):
         Index("runs_of_assay", "assay", "purpose", "source", "id"),
         Index("runs_of_sample", "sample_id", sqlite_where=text("sample_id IS NOT NULL")),
         Index("runs_of_lot", "lot", sqlite_where=text("lot IS NOT NULL")),
+        Index("runs_of_file", "source_digest", "assay", "replaced", sqlite_where=text("source_digest IS NOT NULL")),
         Index("runs_running", "state", sqlite_where=text("state = 'running'")),
         Index("runs_in_question", "id", sqlite_where=text("question IS NOT NULL")),
     )
@@ -120,6 +121,9 @@ class Run(Table):
     operator: Mapped[str] = mapped_column(default="")
     # The file that it was imported from; None if it was measured here.
     source: Mapped[str | None]
+    # That file's checksum, and whether the file has been imported anew since.
+    source_digest: Mapped[bytes | None]
+    replaced: Mapped[bool] = mapped_column(default=False)
     digest: Mapped[bytes | None] = mapped_column(index=True)
     features: Mapped[Floats | None] = mapped_column(Vector)
     baseline: Mapped[Floats | None] = mapped_column(Vector)
@@ -141,6 +145,14 @@ class Run(Table):
     def damaged(self) -> bool:
         """Whether what was measured is lost. Its fingerprint is only a cache, and its curves are apart."""
         return any(map(is_damaged, (self.features, self.baseline, self.conditions)))
+
+
+class PendingImport(Table):
+    """The ids of an import that is being stored, which readers do not see. There is one row at most."""
+
+    __tablename__ = "pending_imports"
+    first_id: Mapped[int] = mapped_column(primary_key=True)
+    last_id: Mapped[int]
 
 
 class Curves(Table):

@@ -1,7 +1,3 @@
-import zipfile
-from io import BytesIO
-from random import Random
-
 import pytest
 from playwright.sync_api import expect
 from support.daemon import in_process
@@ -30,12 +26,13 @@ def test_a_folder_gives_its_labels_and_importing_it_twice_adds_nothing(served, o
     for level, name in enumerate(["茶/1.csv", "茶/2.csv", "café/1.csv"], 1):
         save_recording(tmp_path / "drinks" / name, 100 * level)
     tab = open_tab(served, "files")
-    for outcome in ("Imported 3 runs", "not added again: 3"):
-        tab.field("Choose a folder").set_input_files(tmp_path / "drinks")
-        tab.sees("drinks/茶/1.csv")
-        tab.sees("Test 30–59 s")
-        tab.press("Import 3 runs")
-        tab.sees(outcome)
+    tab.field("Choose a folder").set_input_files(tmp_path / "drinks")
+    tab.sees("drinks/茶/1.csv")
+    tab.sees("Test 30–59 s")
+    tab.press("Import 3 runs")
+    tab.sees("Imported 3 runs")
+    tab.field("Choose a folder").set_input_files(tmp_path / "drinks")
+    tab.sees("0 runs will be added. Stored already, and not added again: 3")
     assert labels(served) == ["café", "茶", "茶"]
 
 
@@ -48,6 +45,11 @@ def test_one_bad_file_among_several_stores_nothing(served, open_tab, tmp_path):
     assert labels(served) == []
     assert tab.trouble, "the browser logs a refusal, and the tab must notice"
     tab.excuse("status of 422")
+    tab.field("--bad-files").select_option("skip")
+    tab.press("Preview again")
+    tab.sees("Skipped: 1")
+    tab.press("Import 1 run")
+    tab.sees("Imported 1 run")
 
 
 def test_changing_an_option_needs_a_new_preview_and_is_what_gets_stored(served, open_tab, tmp_path):
@@ -71,31 +73,51 @@ def test_a_file_past_the_limit_is_refused_before_it_is_sent(served, open_tab, tm
     tab = open_tab(served, "files")
     tab.field("Choose files").set_input_files(huge)
     tab.sees("past the limit")
-    assert not any("/imports" in url for url in tab.requests)
+    assert tab.requests and not any("/imports" in url for url in tab.requests)
 
 
-def test_the_zip_gives_back_any_files_exactly(served, open_tab):
-    random = Random(0)
-    files = {f"tür/{size}/数据.bin": random.randbytes(size) for size in (0, 1, 255, 66_000, 7)}
-    packed = open_tab(served, "files").page.evaluate(
-        """async (files) => {
-          const { zip } = await import("/static/base/zip.js");
-          const entries = files.map(([path, bytes]) => ({ path, file: new Blob([new Uint8Array(bytes)]) }));
-          return [...new Uint8Array(await (await zip(entries)).arrayBuffer())];
-        }""",
-        [[name, list(content)] for name, content in files.items()],
-    )
-    with zipfile.ZipFile(BytesIO(bytes(packed))) as archive:
-        assert {name: archive.read(name) for name in archive.namelist()} == files
+def test_the_preview_reaches_every_file(served, open_tab, tmp_path):
+    for level in range(1005):
+        save_recording(tmp_path / "runs" / f"{level}.csv", 100 + level)
+    tab = open_tab(served, "files")
+    tab.field("Choose a folder").set_input_files(tmp_path / "runs")
+    tab.sees("runs/999.csv")
+    tab.press("Next")
+    tab.sees("runs/1004.csv")
+
+
+def test_a_redo_says_first_what_it_will_exclude(served, open_tab, tmp_path):
+    path = save_recording(tmp_path / "1.csv", 100)
+    served.client.upload("/imports", path, name=path.name, columns="MQ3")
+    tab = open_tab(served, "files")
+    tab.field("Choose files").set_input_files(path)
+    tab.sees("1.csv was imported before with other options")
+    tab.page.get_by_text("Reading options").click()
+    tab.page.get_by_label("Redo an earlier import").check()
+    tab.press("Preview again")
+    tab.sees("1 earlier run will be excluded")
+    tab.press("Import 1 run")
+    tab.sees("Excluded: 1 earlier run")
+
+
+def test_a_lab_with_several_assays_chooses_one(served, open_tab, tmp_path):
+    served.client.create_assay("tea")
+    tab = open_tab(served, "files")
+    tab.page.get_by_role("main").get_by_label("Assay").select_option("tea")
+    tab.field("Choose files").set_input_files(save_recording(tmp_path / "1.csv", 100))
+    tab.press("Import 1 run")
+    tab.sees("Imported 1 run")
+    assert served.client.run(1)["assay"] == "tea"
 
 
 def test_every_export_downloads(served, open_tab, tmp_path):
     served.http.post("/imports", content=save_recording(tmp_path / "1.csv", 100).read_bytes()).raise_for_status()
     tab = open_tab(served, "files")
     starts = {
-        "Runs": b"id,purpose",
-        "Features": b"MQ135",
-        "Answers": b"run_id",
+        **dict.fromkeys(("Runs", "Features", "Fingerprints", "Answers"), b"PK"),
+        "Runs as CSV": b"id,purpose",
+        "Features as CSV": b"MQ135",
+        "Answers as CSV": b"run_id",
         "Recordings": b"PK",
         "Backup": b"SQLite",
     }

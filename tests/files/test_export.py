@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from dataclasses import fields
 from datetime import UTC, datetime
 
 import numpy as np
@@ -77,7 +78,7 @@ def test_an_exported_folder_reads_again_without_loss_and_is_safe_in_a_spreadshee
     with zipfile.ZipFile(tmp_path / "export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         write_folder(iter(exported), archive)
     for before, after in zip(exported, read([tmp_path / "export.zip"]), strict=True):
-        for field in vars(before).keys() - {"recording", "features", "conditions", "remarks"}:
+        for field in {field.name for field in fields(before)} - {"recording", "features", "conditions", "remarks"}:
             assert getattr(after, field) == getattr(before, field)
         if before.recording is None:
             np.testing.assert_array_equal(after.features, before.features)

@@ -6,7 +6,7 @@ from support.rig import wait_until
 
 from benchmarks import instrument_time
 from enose_daemon.files import ImportedRun
-from enose_daemon.lab import exchange
+from enose_daemon.lab import imports
 
 ADAPTIVE = {"speed": 200, "cycle": {"adaptive": True}}
 
@@ -82,7 +82,7 @@ def test_a_class_without_curves_means_no_early_answers(trained_folder):
         table = ImportedRun(
             "cider", served.station.registry.array.sensors, features=np.array(run["features"]) / 2, label="cider"
         )
-        exchange.import_runs(served.station.registry, [table])
+        imports.import_runs(served.station.registry, [table])
         served.client.train(TEA)
         served.measure("beer")
         assert served.client.predict()["status"] == "uncertain"

@@ -10,7 +10,7 @@ from support.labs import refused, state
 
 from enose_daemon import files
 from enose_daemon.drift import DriftClassifier
-from enose_daemon.lab import exchange
+from enose_daemon.lab import imports
 from enose_daemon.lab.models import history, validation
 from enose_daemon.simulator import STRENGTHS, Synthetic
 
@@ -47,9 +47,9 @@ def meanwhile(monkeypatch, module, name, action):
 def test_a_model_whose_import_was_replaced_is_never_ok_until_it_is_trained_again(tmp_path):
     with bench(tmp_path) as served:
         registry = served.station.registry
-        exchange.import_runs(registry, recorded({"beer": "wine", "wine": "beer"}.get))
+        imports.import_runs(registry, recorded({"beer": "wine", "wine": "beer"}.get))
         served.client.train("beer")
-        exchange.import_runs(registry, recorded(str), replace=True)
+        imports.import_runs(registry, recorded(str), replace=True)
         state(served)
         assert "trained again" in served.get("/status")["notices"][0]
         refused(served, 409, "invalid-model", "GET", "/models/1/file")
@@ -153,7 +153,7 @@ def test_an_update_that_cannot_be_applied_is_not_recorded_and_the_run_is_kept(tr
 
 def test_old_reference_runs_that_are_imported_late_do_not_calibrate(trained):
     old = recorded(str, [TEA], purpose="reference", measured_at=datetime(2020, 1, 1, tzinfo=UTC))
-    imported = exchange.import_runs(trained.station.registry, old)
+    imported = imports.import_runs(trained.station.registry, old)
     refused(trained, 409, "no-reference-runs", "POST", "/calibrate")
     assert "before" in refused(
         trained, 409, "no-reference-runs", "POST", "/calibrate", json={"runs": [imported.last_id]}
@@ -162,11 +162,11 @@ def test_old_reference_runs_that_are_imported_late_do_not_calibrate(trained):
 
 def test_training_runs_that_are_imported_again_are_as_old_as_they_were(untrained):
     registry, runs = untrained.station.registry, recorded(str)
-    exchange.import_runs(registry, runs)
+    imports.import_runs(registry, runs)
     untrained.client.train("beer")
     untrained.simulator.source.age(3)
     references = calibrate(untrained, "beer", "beer")["run_ids"]
-    exchange.import_runs(registry, runs, replace=True)
+    imports.import_runs(registry, runs, replace=True)
     assert untrained.client.train()["calibrated_at"] is None
     assert untrained.client.calibrate(force=True)["run_ids"] == references
 
@@ -177,6 +177,6 @@ def test_the_runs_of_one_import_are_ordered_by_their_times(boardless):
 
     references = recorded(str, ["liquor", "beer"], purpose="reference")[1::2]
     imported = dated(references[:3], 9) + dated(recorded(str), 6) + dated(references[3:], 3)
-    exchange.import_runs(boardless.station.registry, imported)
+    imports.import_runs(boardless.station.registry, imported)
     boardless.client.train("beer")
     assert boardless.client.calibrate(force=True)["run_ids"] == [1, 2, 3]

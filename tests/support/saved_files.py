@@ -63,7 +63,8 @@ def first_values(run):
 
 def proposal(error):
     """The first option that a message proposes, as keyword arguments."""
-    name, value = shlex.split(re.search(r"(?:give|Give|such as) (--[\w-]+ (?:'[^']*'|\S*[^\s.,]))", str(error.value))[1])
+    found = re.search(r"(?:give|Give|such as) (--[\w-]+ (?:'[^']*'|\S*[^\s.,]))", str(error.value))
+    name, value = shlex.split(found[1])
     return {name[2:].replace("-", "_"): value}
 
 

@@ -28,14 +28,15 @@ def labelled(
     files: list[tuple[PurePosixPath, list[ImportedRun]]], options: ReadOptions
 ) -> list[tuple[PurePosixPath, list[ImportedRun]]]:
     """Gives a label to the runs that have none. The folders that give no label become the group."""
-    folders = {path: _folders(path) for path, _ in files}
+    # A file that was named beside a folder lies in none.
+    folders = {path: _folders(path) for path, _ in files if path.parent.parts}
     shared = _shared_depth(set(folders.values()))
     wanting = [path for path, runs in files if all(run.label is None for run in runs)]
     if options.label or options.label_from == "none" or not wanting:
         # Nothing is asked about labels that are not needed.
         levels, names = {} if options.label_from == "none" else _levels(folders, shared), dict[PurePosixPath, str]()
     else:
-        levels, names = _choose({path: folders[path] for path in wanting}, folders, shared, options.label_from)
+        levels, names = _choose({path: _folders(path) for path in wanting}, folders, shared, options.label_from)
     strays = _strays(list(levels))
 
     found: list[tuple[PurePosixPath, list[ImportedRun]]] = []
@@ -46,7 +47,7 @@ def labelled(
         if path in strays:
             label = None
             remark = f"no label: unlike the other files in {path.parent.name}, it is not named after its folder"
-        group = "/".join(part for n, part in enumerate(folders[path]) if n >= shared and n != level) or None
+        group = "/".join(part for n, part in enumerate(_folders(path)) if n >= shared and n != level) or None
         found.append((path, own := []))
         for run in runs:
             if run.label is None and (label or path in strays) and not options.label:

@@ -15,13 +15,11 @@ from enose_daemon.files.folders.run_files import as_saved, as_written, rows_of_f
 from enose_daemon.files.limits import FileError, shown
 from enose_daemon.files.options import ReadOptions
 from enose_daemon.files.runs import DETAILS, ImportedRun
-from enose_daemon.files.sources import File, listed
+from enose_daemon.files.sources import INDEX, File, listed
 from enose_daemon.files.tables.details import excluded, purpose, spellings
 from enose_daemon.files.text.numbers import words
 from enose_daemon.files.text.rows import Row, find_list, read_list
 from firmware_protocol import MAX_SENSORS, Kind, Sensor, Side, conditions
-
-INDEX = "runs.csv"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from enose_daemon.files.limits import FileError
 from enose_daemon.files.sources import File
 from enose_daemon.files.text.grid import Grid, check_shape, from_rows
 
-RAW_DATA = ".bmerawdata"
 _ROW = re.compile(r"\s*,?\s*\[([^\[\]]*)\]")
 _DAMAGED = (ValueError, KeyError, TypeError, RecursionError)
 

@@ -11,12 +11,12 @@ from math import isfinite
 
 from enose_daemon.files.limits import MAX_RUNS, FileError, shown
 from enose_daemon.files.options import NO_OPTIONS, ReadOptions
-from enose_daemon.files.sources import File
+from enose_daemon.files.sources import WORKBOOKS, File
 from enose_daemon.files.text.dates import moments
 from enose_daemon.files.text.escaping import unescaped
 from enose_daemon.files.text.grid import without_codes
 from enose_daemon.files.text.numbers import decimal_sign, is_missing, number, words
-from enose_daemon.files.text.workbook import WORKBOOKS, worksheets
+from enose_daemon.files.text.workbook import worksheets
 
 # A header stands within this many lines of the top.
 TITLE_LINES = 200

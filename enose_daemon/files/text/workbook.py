@@ -11,7 +11,6 @@ from enose_daemon.files.limits import MAX_FILE_BYTES, MIB, FileError, shown
 from enose_daemon.files.sources import File, check_archive
 from enose_daemon.files.text.grid import JOINER, check_shape
 
-WORKBOOKS = {".xlsx", ".xlsm"}
 # A formula that no spreadsheet has worked out yet, as a script writes it. Text that came out empty has t="str".
 _BARE_FORMULA = re.compile(
     rb"<c\b(?![^<>]*\bt=\"str\")([^<>]*)>\s*<f\b[^<>]*+(?:(?<=/)>|>[^<]*+</f>)\s*(?:<v\s*/>|<v>\s*</v>)?\s*</c>"

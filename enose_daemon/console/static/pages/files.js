@@ -1,26 +1,51 @@
 // Files: importing recordings after a preview, and taking the lab's data out.
 import setup from "../setup.js";
 import { button, field, form, offer, submit, textInput, tick } from "../base/controls.js";
-import { upload } from "../base/daemon.js";
+import { get, upload } from "../base/daemon.js";
 import { card, fill, h } from "../base/dom.js";
 import { downloadLink } from "../base/saving.js";
 import { count } from "../base/words.js";
 import { chooser, packed } from "../parts/choosing.js";
-import { preview } from "../parts/preview.js";
+import { outcome, preview } from "../parts/preview.js";
 
-const EXPORTS = [
-  ["Runs", "/exports/runs.csv", "runs.csv", "CSV: labels, notes and flags"],
-  ["Features", "/exports/features.csv", "features.csv", "CSV: a row for each run"],
-  ["Answers", "/exports/predictions.csv", "predictions.csv", "CSV: every answer given"],
+const TABLES = [
+  ["Runs", "runs", "Labels, samples, notes, flags and conditions"],
+  ["Features", "features", "Each sensor's response, a row for each run"],
+  ["Fingerprints", "fingerprints", "All that a model takes from each curve"],
+  ["Answers", "predictions", "Every answer given"],
+];
+const ARCHIVES = [
   ["Recordings", "/exports/recordings.zip", "recordings.zip", "A folder that imports again without loss"],
   ["Backup", "/backup", "enose-backup.db", "The whole database, with its models"],
 ];
 
 export function filesPage() {
-  const exports = EXPORTS.map(([text, path, name, about]) =>
+  const tables = TABLES.map(([text, table, about]) =>
+    h(
+      "li.tile",
+      downloadLink(text, `/exports/${table}.xlsx`, `${table}.xlsx`),
+      h("small", `${about}. For a spreadsheet; or `, downloadLink(`${text} as CSV`, `/exports/${table}.csv`, `${table}.csv`)),
+    ),
+  );
+  const archives = ARCHIVES.map(([text, path, name, about]) =>
     h("li.tile", downloadLink(text, path, name), h("small", about)),
   );
-  return h("div.stack", importCard(), card("Export", h("ul.tiles.wide", exports)));
+  return h("div.stack", importCard(), card("Export", h("ul.tiles.wide", tables, archives)));
+}
+
+/** Shown only in a lab that has several. */
+function assayField() {
+  const place = h("div");
+  get("/assays").then(
+    ({ items }) => {
+      const names = items.map(({ name }) => name);
+      if (names.length < 2) return;
+      fill(place, field("Assay", offer(h("select", { name: "assay" }), names, { empty: "as the files say" })));
+    },
+    // The page's own banner tells of a daemon that does not answer.
+    () => {},
+  );
+  return place;
 }
 
 function importCard() {
@@ -38,12 +63,12 @@ function importCard() {
       setup.readOptions.map(optionField),
     ),
     tick(
-      "Redo an earlier import: exclude what it stored of these runs",
+      "Redo an earlier import: exclude what it stored of these files, and keep the edits made since",
       h("input", { type: "checkbox", name: "replace", value: "true" }),
     ),
   );
   const again = h("div.row", { hidden: true }, submit("Preview again"));
-  const settings = form(look, options, again);
+  const settings = form(look, assayField(), options, again);
   let chosen = null;
   let newest = 0;
 
@@ -56,11 +81,8 @@ function importCard() {
   async function choose(files) {
     chosen = null;
     again.hidden = true;
-    const mine = say("plain", `Reading ${count(files.length, "file")} …`);
     try {
-      const made = await packed(files);
-      if (mine !== newest) return;
-      chosen = made;
+      chosen = packed(files);
     } catch (error) {
       return say("bad", `${error.message} Nothing was stored.`);
     }
@@ -69,22 +91,16 @@ function importCard() {
 
   async function look() {
     if (!chosen) return;
-    const { name, about, body } = chosen;
-    const query = { ...Object.fromEntries(new FormData(settings)), name };
+    const { about, body } = chosen;
+    const query = Object.fromEntries(new FormData(settings));
     const mine = say("plain", `Reading ${about} …`);
     again.hidden = true;
     try {
-      const { runs, count: total } = await upload("/imports", { ...query, dry_run: true }, body);
+      const report = await upload("/imports", { ...query, dry_run: true }, body);
       if (mine !== newest) return;
-      say("plain", `Found ${count(total, "run")} in ${about}. Nothing is stored yet.`);
-      fill(
-        found,
-        h(
-          "div.row",
-          button(`Import ${count(total, "run")}`, () => store(query, body), "primary"),
-        ),
-        preview(runs),
-      );
+      say("plain", `Found ${count(report.count, "run")} in ${about}. Nothing is stored yet.`);
+      const importing = button(`Import ${count(report.added, "run")}`, () => store(query, body), "primary");
+      fill(found, outcome(report), report.added > 0 && h("div.row", importing), preview(report));
     } catch (error) {
       if (mine !== newest) return;
       say("bad", `${error.message} Nothing was stored.`);
@@ -94,14 +110,15 @@ function importCard() {
   }
 
   async function store(query, body) {
-    const { added, already_stored } = await upload("/imports", query, body);
+    const { added, already_stored, excluded } = await upload("/imports", query, body);
     chosen = null;
     // Options that suited these files would misread the next.
     settings.reset();
     const repeats = already_stored ? ` Stored already, and not added again: ${already_stored}.` : "";
+    const replaced = excluded ? ` Excluded: ${count(excluded, "earlier run")}.` : "";
     say(
       "good",
-      `Imported ${count(added, "run")}.${repeats} `,
+      `Imported ${count(added, "run")}.${repeats}${replaced} `,
       h("a", { href: "#train" }, "Train"),
       " or ",
       h("a", { href: "#review" }, "review"),
@@ -119,7 +136,7 @@ function importCard() {
     "Import",
     h(
       "p.hint",
-      "Recordings or feature tables, as CSV, TSV, text, xlsx, LIBSVM or zip. Folders' names can give the labels. An import is all or nothing.",
+      "Recordings or feature tables, as CSV, TSV, text, xlsx, LIBSVM, Bosch raw data or zip. The names of folders and files can give the labels. An import is all or nothing.",
     ),
     h(
       "div.row",

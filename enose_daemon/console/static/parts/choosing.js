@@ -3,7 +3,6 @@ import setup from "../setup.js";
 import { perform } from "../base/controls.js";
 import { h } from "../base/dom.js";
 import { count, megabytes } from "../base/words.js";
-import { MOST_ENTRIES, zip } from "../base/zip.js";
 
 /** A file input that looks like a button. */
 export function chooser(text, attributes, take) {
@@ -22,17 +21,15 @@ export function checkSize(name, bytes, most) {
   if (bytes > most) throw new Error(`${name}: ${megabytes(bytes)} is past the limit of ${megabytes(most)}.`);
 }
 
-/** {name, about, body}. A folder's entries start with its own name, since labels can come from it. */
-export async function packed(files) {
-  const entries = files.map((file) => ({ path: file.webkitRelativePath || file.name, file }));
-  const [{ path, file }] = entries;
+/** {about, body}. A folder's files start with its own name, since labels can come from it. */
+export function packed(files) {
+  const paths = files.map((file) => file.webkitRelativePath || file.name);
+  const alone = files.length === 1 && paths[0] === files[0].name;
+  const folder = paths[0] === files[0].name ? "" : ` in ${paths[0].split("/")[0]}`;
+  const about = alone ? paths[0] : count(files.length, "file") + folder;
   const bytes = files.reduce((sum, { size }) => sum + size, 0);
-  if (files.length === 1 && path === file.name) {
-    checkSize(path, bytes, /\.zip$/i.test(path) ? setup.mostBytes.zip : setup.mostBytes.file);
-    return { name: path, about: path, body: file };
-  }
-  const about = count(files.length, "file") + (path === file.name ? "" : ` in ${path.split("/")[0]}`);
-  checkSize(about, bytes, setup.mostBytes.zip);
-  if (files.length > MOST_ENTRIES) throw new Error(`${about} are too many. Import them in parts.`);
-  return { name: "upload.zip", about, body: await zip(entries) };
+  checkSize(about, bytes, alone && !/\.zip$/i.test(about) ? setup.mostBytes.file : setup.mostBytes.zip);
+  const body = new FormData();
+  files.forEach((file, index) => body.append("file", file, paths[index]));
+  return { about, body };
 }
