@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from pathlib import Path
@@ -149,7 +149,10 @@ class Client:
     def measure(self, purpose: Purpose = "sample", label: str | None = None, **more: str | float | None) -> Run:
         """Wait until the instrument is free, start a run, and wait until it is done, failed or cancelled."""
         self.wait_until_free()
-        run = self.start(purpose, label, **more)
+        return self.wait_for(self.start(purpose, label, **more))
+
+    def wait_for(self, run: Run) -> Run:
+        """The run once it is done, failed or cancelled."""
         while run["state"] == "running":
             run = self.run(run["id"], wait=self._timeout / 10)
         return run
@@ -186,11 +189,7 @@ class Client:
 
     def results(self, since: int = 0, **filters: str | None) -> Iterator[Answer]:
         """All after the id `since` that match assay, sample_id, lot, date, start and end, oldest first."""
-        following: int | None = since
-        while following is not None:
-            page = self.call("GET", "/results", since=following, limit=1000, **filters)
-            yield from page["items"]
-            following = page["next"]
+        return cast(Iterator[Answer], self._pages("/results", since=since, limit=1000, **filters))
 
     def samples(self, **filters: str | None) -> list[Json]:
         """One result for each sample that matches sample_id, lot and assay, with its replicates combined."""
@@ -204,6 +203,43 @@ class Client:
         plain = [None if value is None else float(value) for value in features]
         return cast(Answer, self.call("POST", "/predict", _given(features=plain, assay=assay)))
 
+    def check(self, **more: str | float | None) -> Json:
+        """Measure the reference as `measure` does, and return the check. `more` may be assay, amount and operator."""
+        return self.call("GET", f"/checks/{self.measure('check', None, **more)['id']}")
+
+    def create_worklist(self, rows: Sequence[Mapping[str, object]] | None = None, **more: object) -> Json:
+        """`more` may be name, assay, lot and operator, and `training` or `references` in place of the rows."""
+        return self.call("POST", "/worklists", _given(rows=rows, **more))
+
+    def import_worklist(self, file: Path, **more: object) -> Json:
+        """From a CSV file or a workbook. `more` may be name, assay, lot, operator, sheet, encoding and decimal."""
+        return self.upload("/worklists/import", file, file=file.name, **more)
+
+    def worklist(self, worklist_id: int) -> Json:
+        return self.call("GET", f"/worklists/{worklist_id}")
+
+    def worklist_rows(self, worklist_id: int, since: int = 0, limit: int = 1000) -> Iterator[Json]:
+        """All after the row with the number `since`, fetched `limit` at a time."""
+        return self._pages(f"/worklists/{worklist_id}/rows", since=since, limit=limit)
+
+    def start_row(self, worklist_id: int, number: int, operator: str = "") -> Run:
+        """It is safe to repeat: a row that is running or done gives its run, and starts none."""
+        return cast(Run, self.call("POST", f"/worklists/{worklist_id}/rows/{number}/start", {"operator": operator}))
+
+    def skip_row(self, worklist_id: int, number: int, reason: str = "", operator: str = "") -> Json:
+        why = {"reason": reason, "operator": operator}
+        return self.call("POST", f"/worklists/{worklist_id}/rows/{number}/skip", why)
+
+    def cancel_worklist(self, worklist_id: int, reason: str = "", operator: str = "") -> Json:
+        return self.call("POST", f"/worklists/{worklist_id}/cancel", {"reason": reason, "operator": operator})
+
+    def report(self, file: Path, model_id: int | None = None, **filters: str | None) -> None:
+        """Save the validation of a model, or the report of the samples that match sample_id, lot and assay."""
+        if model_id is not None:
+            self.download(f"/reports/models/{model_id}", file)
+        else:
+            self.download("/reports/lot" if filters.get("sample_id") is None else "/reports/sample", file, **filters)
+
     def events(self, *topics: str) -> Iterator[tuple[str, Json]]:
         """Each event's topic and data, for as long as the daemon runs."""
         with self._open("GET", "/events", topic=topics) as stream:
@@ -215,7 +251,7 @@ class Client:
                     yield topic, json.loads(value)
         raise ConnectionError(f"The daemon at {self.url} ended the event stream.")
 
-    def upload(self, path: str, file: Path, **query: object) -> Json:
+    def upload(self, path: str, file: Path, /, **query: object) -> Json:
         with file.open("rb") as body, self._open("POST", path, body, **query) as response:
             return cast(Json, json.load(response))
 
@@ -235,12 +271,12 @@ class Client:
         with self._open("POST", path, body(), f"multipart/form-data; boundary={boundary}", **query) as response:
             return cast(Json, json.load(response))
 
-    def download(self, path: str, file: Path) -> None:
+    def download(self, path: str, file: Path, /, **query: object) -> None:
         """`file` is whole, or as it was."""
         partial = file.with_name(f".{file.name}.{os.getpid()}.part")
         try:
             with partial.open("wb") as into:
-                with self._open("GET", path) as response:
+                with self._open("GET", path, **query) as response:
                     shutil.copyfileobj(response, into)
                     if response.length:
                         raise HTTPException("the download was broken off")
@@ -254,6 +290,12 @@ class Client:
         """Any route."""
         with self._open(method, path, None if body is None else json.dumps(body).encode(), **query) as response:
             return cast(Json, json.loads(response.read() or "{}"))
+
+    def _pages(self, path: str, /, since: int | None, **query: object) -> Iterator[Json]:
+        while since is not None:
+            page = self.call("GET", path, since=since, **query)
+            yield from page["items"]
+            since = page["next"]
 
     @contextmanager
     def _open(

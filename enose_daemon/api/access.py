@@ -14,9 +14,10 @@ from enose_daemon.api.problems import problem
 from enose_daemon.lab.settings import Settings, is_loopback
 
 MAX_JSON_BYTES = 256 * 1024
+MAX_WORKLIST_BYTES = 4 * 2**20
 MAX_DEPTH = 8
 # These take a file as their body, and limit it themselves as it streams to the disk.
-UPLOADS = ("/imports", "/models/import")
+UPLOADS = ("/imports", "/models/import", "/worklists/import")
 # The console's own files hold no data, and it has to load before it can ask for the token.
 PUBLIC = re.compile(r"/|/health|/docs|/openapi\.json|/static/.*")
 OTHER_SITES = (b"cross-site", b"same-site")
@@ -40,11 +41,12 @@ class Access:
             return await refusal(scope, receive, send)
         if scope["method"] == "GET" or scope["path"] in UPLOADS:
             return await self._app(scope, receive, send)
-        body = await _read_body(receive)
+        most = MAX_WORKLIST_BYTES if scope["path"] == "/worklists" else MAX_JSON_BYTES
+        body = await _read_body(receive, most)
         if body is None:
             # Half a request must not be acted on.
             return None
-        if refusal := _body_refusal(body):
+        if refusal := _body_refusal(body, most):
             return await refusal(scope, receive, send)
         # `curl -d` calls JSON a form. With Origin checked, nothing is gained by insisting on the type.
         others = [header for header in scope["headers"] if header[0] != b"content-type"]
@@ -76,10 +78,10 @@ class Access:
             return False
 
 
-async def _read_body(receive: Receive) -> bytes | None:
+async def _read_body(receive: Receive, most: int) -> bytes | None:
     """The body, or enough of it to see that it is too large. None if the connection ended first."""
     body, more = bytearray(), True
-    while more and len(body) <= MAX_JSON_BYTES:
+    while more and len(body) <= most:
         message = await receive()
         if message["type"] == "http.disconnect":
             return None
@@ -97,9 +99,9 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
     return replay
 
 
-def _body_refusal(body: bytes) -> Response | None:
-    if len(body) > MAX_JSON_BYTES:
-        return problem(413, "too-large", f"A request may hold {MAX_JSON_BYTES >> 10} KiB. Send files to POST /imports.")
+def _body_refusal(body: bytes, most: int) -> Response | None:
+    if len(body) > most:
+        return problem(413, "too-large", f"A request may hold {most >> 10} KiB. Send files to POST /imports.")
     outside_strings = b"".join(re.sub(rb"\\.", b"", body).split(b'"')[::2])
     steps = (1 if bracket in b"[{" else -1 for bracket in re.sub(rb"[^][{}]+", b"", outside_strings))
     if any(depth > MAX_DEPTH for depth in accumulate(steps)):

@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 
 from enose_daemon import console
-from enose_daemon.api import assays, learning, measuring, overviews, problems, transfer, watching, worklists
+from enose_daemon.api import assays, learning, measuring, overviews, problems, reports, transfer, watching, worklists
 from enose_daemon.api.access import Access
 from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
@@ -40,5 +40,6 @@ def create_app(station: Station, stream: EventStream, metrics: Metrics) -> FastA
     app.include_router(assays.routes(station))
     app.include_router(worklists.routes(station))
     app.include_router(overviews.routes(station))
+    app.include_router(reports.routes(station))
     console.mount(app, station)
     return app

@@ -34,16 +34,20 @@ def run(args: argparse.Namespace) -> int:
     if args.no_wait:
         emit(args, started, f"Run {started['id']} has started.")
         return 0
-    try:
-        follow(client, lambda _: client.run(started["id"])["state"] != "running")
-    except KeyboardInterrupt:
-        say(f"Run {started['id']} goes on. To end it: enose cancel")
-        raise
+    wait_for_run(client, started["id"])
     measured = client.run(started["id"])
     answered = measured["state"] == "done" and purpose == "sample" and client.status(args.assay)["model"]
     answer = client.predict(measured["id"]) if answered else None
     emit(args, {**measured, "answer": answer}, _run_text(measured) + (f"\n{_answer_text(answer)}" if answer else ""))
     return int(measured["state"] != "done")
+
+
+def wait_for_run(client: Client, run_id: int) -> None:
+    try:
+        follow(client, lambda _: client.run(run_id)["state"] != "running")
+    except KeyboardInterrupt:
+        say(f"Run {run_id} goes on. To end it: enose cancel")
+        raise
 
 
 def cancel(args: argparse.Namespace) -> None:
@@ -146,4 +150,9 @@ def _status_text(now: Json) -> str:
             ("Drift", f"{drift['score']:.2f} (calibration is due from 1)"),
             ("Questions", now["questions"]),
         ]
+    if check := now["last_check"]:
+        rows.append(("Last check", f"{check['verdict'] or 'no verdict'}, {check['measured_at'][:16].replace('T', ' ')} UTC"))
+    if worklist := now["worklist"]:
+        instruction = worklist["next"]["instruction"] if worklist["next"] else ""
+        rows.append(("Worklist", f"{worklist['id']}: {worklist['done']} of {worklist['rows']} done. {instruction}"))
     return "\n".join([table(("Instrument", now["instrument"]), rows), *filter(None, [now["prompt"]]), *now["notices"]])

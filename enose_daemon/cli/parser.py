@@ -26,7 +26,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             flags(sub.add_argument_group(flags.__doc__).add_argument)
         return sub.add_argument
 
-    for define in (_instrument_commands, _measuring_commands, _model_commands, _assay_commands, _file_commands):
+    for define in (_instrument_commands, _measuring_commands, _model_commands, _assay_commands, _quality_commands, _file_commands):
         define(command)
     # These two have flags that are defined beside their work, which is too much to import for every command.
     if arguments[:1] == ["evaluate"]:
@@ -151,6 +151,40 @@ def _assay_commands(command: Callable[..., Add]) -> None:
     add("--date", metavar="YYYY-MM-DD", help="the day of measuring")
     add("--since", type=int, default=0, metavar="ID", help="only those after the result with this id")
     add("--combined", action="store_true", help="one for each sample's replicates; needs --sample-id or --lot")
+
+
+def _quality_commands(command: Callable[..., Add]) -> None:
+    add = command("worklist", "worklists.worklist", "plan runs, and measure them in order", *_SIGNED, _assay)
+    add("action", nargs="?", default="show", choices=("show", "list", "new", "run", "skip", "cancel"))
+    add("samples", nargs="*", metavar="SAMPLE", help="for new: sample ids, and the words blank and check, in order")
+    add("--name")
+    add("--lot")
+    add("--expected", metavar="LABEL", help="the class that the typed samples are declared to be")
+    add("--replicates", type=int, metavar="N", help="of each typed sample")
+    add("--file", type=Path, metavar="FILE", help="read the rows from a CSV file or a workbook")
+    add("--sheet", metavar="NAME", help="of that workbook")
+    add("--encoding", metavar="NAME", help="of that CSV file, if not UTF-8")
+    add("--decimal", choices=(".", ","), metavar="SIGN", help="the decimal sign of its amounts")
+    add("--repeats", type=int, metavar="N", help="a training plan of this many rounds")
+    add("--classes", type=_names, metavar="A,B", help="of that plan")
+    add("--amounts", type=_numbers, metavar="A,B", help="of that plan, for a quantity assay")
+    add("--groups", type=_names, metavar="A,B", help="of that plan: bottles or days, which share its rounds")
+    add("--references", type=int, metavar="N", help="a series of this many reference runs, which then calibrates")
+    add("--standards", type=_numbers, metavar="A,B", help="the same for a quantity assay: the standards' amounts")
+    add("--shared", action="store_true", help="the series also calibrates every assay that has the same reference")
+    add("--id", type=int, metavar="ID", help="which worklist (default: the open one)")
+    add("--row", type=int, metavar="N", help="the row to skip, or the one row to run with no question asked")
+    add("--reason", default="", help="for skipping or cancelling")
+
+    add = command("check", "checks.check", "measure the reference against its limits", *_SIGNED, _assay)
+    add("--amount", type=float, metavar="X", help="of the standard, for a quantity assay")
+    add("--list", action="store_true", help="show the latest checks instead")
+
+    add = command("report", "checks.report", "write a page to print and sign", *_CLIENT, _assay)
+    add("output", type=Path, metavar="OUTPUT", help="an HTML file")
+    add("--sample-id", metavar="ID")
+    add("--lot")
+    add("--model", type=int, nargs="?", const=0, metavar="ID", help="a model's validation (default: the one in force)")
 
 
 def _file_commands(command: Callable[..., Add]) -> None:

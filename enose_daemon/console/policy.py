@@ -3,7 +3,7 @@
 from base64 import b64encode
 from hashlib import sha256
 
-from enose_daemon.console.record import STYLE
+from enose_daemon.console.printing import STYLE
 
 _RECORD_STYLE = f"'sha256-{b64encode(sha256(STYLE.encode()).digest()).decode()}'"
 _OWN_FILES = ("script-src 'self'", "connect-src 'self'", "img-src 'self' data:")

@@ -208,6 +208,7 @@ class ReferenceSeries(Request):
     label: MaybeName = None
     shared: bool = False
     until_enough: bool | None = None
+    make_reference: bool = False
     force: bool = False
     automatic: bool = Field(default=False, description="Once it is started, each run follows the last unasked")
 

@@ -44,7 +44,8 @@ def draft(
         worklist.kind, worklist.name, worklist.automatic = "references", request.name or "Calibration", series.automatic
         rows = _reference_rows(registry, assay, series)
         until_enough = assays.cycle(assay, cycle).adaptive if series.until_enough is None else series.until_enough
-        how = {"shared": series.shared, "force": series.force, "until_enough": until_enough, "label": rows[0].label}
+        how = series.model_dump(include={"shared", "make_reference", "force"})
+        how |= {"until_enough": until_enough, "label": rows[0].label}
         worklist.calibrating = Calibrating(assay=assay.name, operator=request.operator, **how).model_dump()
     if (total := sum(row.replicates for row in rows)) > MAX_ROWS:
         raise _too_long(total)

@@ -27,8 +27,18 @@ ROW_STATE = case(
 
 def rows_of(worklist_id: int, *columns: Any) -> "Select[*tuple[Any, ...]]":
     """A query over the list's rows, in which `ROW_STATE` and the columns of each row's last run can be used."""
+    return _all_rows(*columns).where(WorklistRow.worklist_id == worklist_id)
+
+
+def unmeasured() -> "Select[*tuple[Any, ...]]":
+    """Each sample's row that was skipped or still waits, with its list."""
+    rows = _all_rows(WorklistRow, Worklist).where(WorklistRow.purpose == "sample", ROW_STATE != "done")
+    return rows.order_by(WorklistRow.worklist_id, WorklistRow.number)
+
+
+def _all_rows(*columns: Any) -> "Select[*tuple[Any, ...]]":
     rows = select(*columns).select_from(WorklistRow).join(Worklist).outerjoin(Run, Run.id == WorklistRow.run_id)
-    return rows.outerjoin(Check, Check.run_id == Run.id).where(WorklistRow.worklist_id == worklist_id)
+    return rows.outerjoin(Check, Check.run_id == Run.id)
 
 
 def find(session: Session, worklist_id: int) -> Worklist:

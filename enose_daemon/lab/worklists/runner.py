@@ -66,7 +66,7 @@ class WorklistRunner:
         """Make an automatic reference series, and start it."""
         if request.runs:
             raise Invalid("invalid-request", "Give `collect` or `runs`, not both.")
-        how = request.model_dump(include={"label", "shared", "until_enough", "force"})
+        how = request.model_dump(include={"label", "shared", "until_enough", "make_reference", "force"})
         series = ReferenceSeries(count=request.collect or 1, automatic=True, **how)
         plan = NewWorklist(assay=request.assay, operator=request.operator, references=series)
         draft = creating.draft(self._registry, plan, self._cycle)
