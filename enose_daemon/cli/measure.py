@@ -151,7 +151,9 @@ def _status_text(now: Json) -> str:
             ("Questions", now["questions"]),
         ]
     if check := now["last_check"]:
-        rows.append(("Last check", f"{check['verdict'] or 'no verdict'}, {check['measured_at'][:16].replace('T', ' ')} UTC"))
+        rows.append(
+            ("Last check", f"{check['verdict'] or 'no verdict'}, {check['measured_at'][:16].replace('T', ' ')} UTC")
+        )
     if worklist := now["worklist"]:
         instruction = worklist["next"]["instruction"] if worklist["next"] else ""
         rows.append(("Worklist", f"{worklist['id']}: {worklist['done']} of {worklist['rows']} done. {instruction}"))

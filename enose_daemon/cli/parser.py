@@ -26,7 +26,14 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             flags(sub.add_argument_group(flags.__doc__).add_argument)
         return sub.add_argument
 
-    for define in (_instrument_commands, _measuring_commands, _model_commands, _assay_commands, _quality_commands, _file_commands):
+    for define in (
+        _instrument_commands,
+        _measuring_commands,
+        _model_commands,
+        _assay_commands,
+        _quality_commands,
+        _file_commands,
+    ):
         define(command)
     # These two have flags that are defined beside their work, which is too much to import for every command.
     if arguments[:1] == ["evaluate"]:

@@ -4,24 +4,9 @@ import json
 
 import pytest
 from support.daemon import TEA, bench, enose
-from support.labs import blended, refused, state
+from support.labs import blended, dilutions, refused, standard, state
 
 from enose_daemon.simulator import EMPTY, Synthetic
-
-
-def standard(served, name="house wine", smell="wine", runs=12, **settings):
-    served.client.create_assay(name, "conformity", **settings)
-    for number in range(runs):
-        served.simulator.source.present(smell, 0.25)
-        served.client.measure("training", assay=name, group=f"bottle {number // 3}")
-    return served.client.train(assay=name)
-
-
-def dilutions(served, name="strength"):
-    served.client.create_assay(name, "quantity", unit="%")
-    for percent in (10, 20, 40, 60, 80) * 2:
-        served.measure("liquor", "training", percent / 100, assay=name, amount=percent)
-    return served.client.train(assay=name)
 
 
 def result(served, smell, assay, strength=0.25, **details):

@@ -82,3 +82,18 @@ def hold(served, seconds):
 def release(served):
     served.simulator.speed = None
     served.client.wait_until_free()
+
+
+def standard(served, name="house wine", smell="wine", runs=12, **settings):
+    served.client.create_assay(name, "conformity", **settings)
+    for number in range(runs):
+        served.simulator.source.present(smell, 0.25)
+        served.client.measure("training", assay=name, group=f"bottle {number // 3}")
+    return served.client.train(assay=name)
+
+
+def dilutions(served, name="strength"):
+    served.client.create_assay(name, "quantity", unit="%")
+    for percent in (10, 20, 40, 60, 80) * 2:
+        served.measure("liquor", "training", percent / 100, assay=name, amount=percent)
+    return served.client.train(assay=name)
