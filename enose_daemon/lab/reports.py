@@ -69,7 +69,8 @@ def of_samples(registry: Registry, sample_id: str | None, lot: str | None, assay
         ever = or_(Run.id.in_(select(Run.id).where(named(Run))), Run.id.in_(select(Result.run_id).where(named(Result))))
         chosen = and_(ever, Run.purpose == "sample", assays.is_one(session, Run.assay, assay))
         found = session.scalars(select(Run).where(chosen).order_by(Run.id)).all()
-        stored = session.execute(select(Result, Run).join(Run).where(chosen).order_by(Result.id)).tuples().all()
+        of_runs = select(Result, Run).join(Run).where(chosen).order_by(Result.id)
+        stored = [(result, run) for result, run in session.execute(of_runs)]
         edits = session.scalars(select(Edit).join(Run).where(chosen, Edit.field != "question").order_by(Edit.id)).all()
         planned = progress.unmeasured().where(named(WorklistRow), assays.is_one(session, WorklistRow.assay, assay))
         unmeasured = [(row, worklist) for row, worklist in session.execute(planned)]

@@ -52,8 +52,10 @@ def _calibrate_if_enough(registry: Registry, series: Worklist, complete: bool) -
             return None
         done = calibration.calibrate(registry, request.model_copy(update={"runs": run_ids}))
     except calibration.Refused as refusal:
-        return str(refusal), refusal.calibration_id
-    except (LabError, DriftError) as error:
+        return refusal.plain, refusal.calibration_id
+    except LabError as error:
+        return error.plain, None
+    except DriftError as error:
         return str(error), None
     others = [f"{other.assay}: {other.message}" for other in done.shared]
     return " ".join([f"Model {done.model_id} is in force.", *others]), done.id

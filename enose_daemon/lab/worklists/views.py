@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from enose_daemon.lab import assays, checks, paging, results, runs
+from enose_daemon.lab.models.calibration import Refused
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.responses import CheckView, Collection, RowPage, RowView, WorklistPage, WorklistView
 from enose_daemon.lab.worklists import progress
@@ -98,8 +99,10 @@ def collection(store: Store, going_on: int | None) -> Collection | None:
         message=series.message,
         calibration_id=series.calibration_id,
     )
-    if attempt:
-        found.state = "calibrated" if attempt.model_id else "refused"
+    if attempt and attempt.model_id:
+        found.state = "calibrated"
+    elif attempt:
+        found.state, found.message = "refused", str(Refused(attempt))
     elif series.state == "open" and series.id == going_on:
         found.state = "collecting"
     elif series.state == "open":
