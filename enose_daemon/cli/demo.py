@@ -49,9 +49,8 @@ def run(args: argparse.Namespace) -> None:
 
             rig.speed = SPEED
             _show(f"\nThe console is at {daemon.url}, and the board runs at {SPEED} times real time. Try:")
-            _show(
-                f"  curl {daemon.url}/predict\n  {daemon.url}/reports/lot?lot={LOT}\nCtrl-C ends the demo and deletes its runs."
-            )
+            _show(f"  curl {daemon.url}/predict\n  {daemon.url}/reports/lot?lot={LOT}")
+            _show("Ctrl-C ends the demo and deletes its runs.")
             with daemon.station.events.listening(fill_vial, "run"):
                 stop.wait()
 

@@ -83,7 +83,8 @@ def test_a_report_hides_nothing_that_happened_to_the_lot(open_tab, trained):
     ]
     assert [row[2] for row in cells(tab, "rescorings")] == ["auditor"]
     tab.sees("night shift. vial broke", "#unmeasured")
-    tab.sees("Planned runs that were not measured: 2. Excluded runs: 1.", "#outcome")
+    for text in ("Planned runs that were not measured: 2.", "Excluded runs: 1."):
+        tab.sees(text, "#outcome")
     assert "assay" not in tab.page.inner_text("body").lower()
     refused(trained.ready(), 404, "no-sample", "GET", "/reports/lot", params={"lot": "l7"})
 

@@ -166,6 +166,8 @@ def test_the_longest_list_is_taken_and_a_longer_one_refused(boardless):
     lines = "\n".join(["sample", *(f"S-{number}" for number in range(MAX_ROWS))])
     assert upload(boardless, lines).json()["rows"] == MAX_ROWS
     refused(boardless, 422, "too-many-rows", "POST", "/worklists/import", content=lines + "\none more")
+    typed = [{"sample_id": f"Sample {number}", "lot": "2027-014", "expected": "beer"} for number in range(MAX_ROWS)]
+    assert create(boardless, rows=typed)["rows"] == MAX_ROWS
     many = [{"sample_id": "A", "replicates": 100}] * 51
     refused(boardless, 422, "too-many-rows", "POST", "/worklists", json={"rows": many})
     refused(boardless, 422, "invalid-request", "POST", "/worklists", json={})
@@ -197,6 +199,11 @@ def test_a_bad_line_of_a_file_is_named(boardless, line):
     reply = upload(boardless, f"sample,replicates,purpose,assay\nA,1,,\n\n{line}\n")
     assert (reply.status_code, boardless.get("/worklists")["items"]) == (422, [])
     assert reply.json()["detail"].startswith("list.csv, line 4")
+
+
+def test_a_misspelt_heading_is_not_passed_over(boardless):
+    content = "sample,expeted\nA,beer"
+    assert "'expected'" in refused(boardless, 422, "bad-file", "POST", "/worklists/import", content=content)
 
 
 def test_a_training_plan_interleaves_the_classes_and_ends_ready_to_train(untrained):

@@ -1,5 +1,6 @@
 """A worklist's rows from a CSV file or a workbook."""
 
+from difflib import get_close_matches
 from typing import Any, get_args
 
 from pydantic import ValidationError
@@ -14,11 +15,11 @@ from enose_daemon.store.tables import Purpose
 MAX_FILE_BYTES = 8 * 2**20
 # Each field, and the headings that it may have. Other columns are the lab's own, and are passed over.
 HEADINGS = {
-    "sample_id": ("sample_id", "sample", "sampleid", "sample_name"),
+    "sample_id": ("sample_id", "sample", "sampleid", "sample_no", "sample_number", "sample_name"),
     "purpose": ("purpose", "sample_type"),
-    "lot": ("lot", "batch", "lot_number", "lot_no"),
+    "lot": ("lot", "batch", "lot_number", "lot_no", "lot_id", "batch_number", "batch_no", "batch_id"),
     "assay": ("assay",),
-    "expected": ("expected",),
+    "expected": ("expected", "expected_class"),
     "replicates": ("replicates", "reps"),
     "amount": ("amount",),
     "label": ("label",),
@@ -26,6 +27,8 @@ HEADINGS = {
     "vial": ("vial", "position"),
     "note": ("note", "notes", "comment"),
 }
+# A heading this like a field's name is a slip, and its column must not be passed over in silence.
+MISSPELT = 0.85
 
 
 def read(store: Store, name: str, content: bytes, options: files.ReadOptions) -> tuple[list[NewRow], list[str]]:
@@ -41,6 +44,12 @@ def read(store: Store, name: str, content: bytes, options: files.ReadOptions) ->
     columns = {
         field: next((each for each in known if each in lines[0].cells), None) for field, known in HEADINGS.items()
     }
+    absent = [field for field, heading in columns.items() if heading is None]
+    for heading in lines[0].cells:
+        if heading not in columns.values() and (meant := get_close_matches(heading, absent, 1, MISSPELT)):
+            raise Invalid(
+                "bad-file", f"{name} has a column {heading!r}. Name it {meant[0]!r}, or something unlike that."
+            )
     with store.read() as session:
         spelling = {assay.name.casefold(): assay.name for assay in assays.every(session)}
     return [_row(line, columns, spelling) for line in lines], [line.where for line in lines]

@@ -77,7 +77,7 @@ class WorklistRunner:
         return collection
 
     def collection(self) -> Collection | None:
-        return views.collection(self._store, self._worklist_id if self._going_on else None)
+        return views.collection(self._store, lambda: self._worklist_id if self._going_on else None)
 
     def cancel_run(self, run_id: int, request: Signed) -> RunView:
         """An automatic series ends with its run, even if only the cleaning was left."""

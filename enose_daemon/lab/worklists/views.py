@@ -1,6 +1,6 @@
 """Worklists as callers see them, with what to put in next."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sqlalchemy import func, select
@@ -81,10 +81,13 @@ def row_page(store: Store, worklist_id: int, since: int, limit: int) -> RowPage:
     return RowPage(items=_row_views(store, rows), next=following)
 
 
-def collection(store: Store, going_on: int | None) -> Collection | None:
-    """The newest automatic series. `going_on` is the one whose runs are following each other now."""
+def collection(store: Store, going_on: Callable[[], int | None]) -> Collection | None:
+    """The newest automatic series that was started. `going_on` gives the one whose runs are following each other."""
+    started = select(Worklist).filter_by(automatic=True).where(Worklist.last_run_id.is_not(None))
+    # It may start or end during the read, and neither must look like a failure.
+    before = going_on()
     with store.read() as session:
-        series = session.scalar(select(Worklist).filter_by(automatic=True).order_by(Worklist.id.desc()).limit(1))
+        series = session.scalar(started.order_by(Worklist.id.desc()).limit(1))
         if series is None:
             return None
         rows = session.scalars(select(WorklistRow).where(WorklistRow.worklist_id == series.id)).all()
@@ -103,10 +106,10 @@ def collection(store: Store, going_on: int | None) -> Collection | None:
         found.state = "calibrated"
     elif attempt:
         found.state, found.message = "refused", str(Refused(attempt))
-    elif series.state == "open" and series.id == going_on:
+    elif series.state == "open" and series.id in (before, going_on()):
         found.state = "collecting"
     elif series.state == "open":
-        cause = f"Run {last.id} was cut short: {last.failure}." if last and last.failure else "The series is not going."
+        cause = f"Run {last.id} was cut short: {last.failure}." if last and last.failure else "The series has stopped."
         found.message = f"{cause} Go on with worklist {series.id}, or start a new series."
     elif series.state == "cancelled":
         found.message = series.message or "The series was cancelled."
