@@ -4,11 +4,19 @@ import json
 import subprocess
 
 import numpy as np
+import pytest
 from support.daemon import as_process, enose
 from support.rig import attached, wait_until
 
 from enose_daemon.features import extract
+from enose_daemon.instrument import protocol_driver
 from firmware_protocol import Boot, Durations, Frame, Phase, Start
+
+
+@pytest.fixture
+def no_ping_at_the_reset(monkeypatch):
+    """One that crossed the reset would hold the bootloader, and the run would fail as silent instead."""
+    monkeypatch.setattr(protocol_driver, "PING_S", 60)
 
 
 def test_each_sensor_is_read_from_its_own_input_with_the_valves_set_for_the_phase(mega):
@@ -31,7 +39,7 @@ def test_the_watchdog_takes_a_hung_board_back_to_clean_air(mega, connect):
         wait_until(lambda: board.phase is Phase.CLEAN)
 
 
-def test_a_reset_does_not_cut_the_cleaning_short(mega):
+def test_a_reset_does_not_cut_the_cleaning_short(mega, no_ping_at_the_reset):
     with mega(2) as board, attached(board.link) as rig:
         rig.begin(Durations(0, 1000, 4))
         wait_until(lambda: board.phase is Phase.TEST)
@@ -42,7 +50,7 @@ def test_a_reset_does_not_cut_the_cleaning_short(mega):
         assert rig.run(Durations(0, 0, 0))[1] is None
 
 
-def test_after_a_power_cut_the_host_has_the_sensors_cleaned_with_the_sample_valve_shut(mega):
+def test_after_a_power_cut_the_host_has_the_sensors_cleaned_with_the_sample_valve_shut(mega, no_ping_at_the_reset):
     with mega(4) as board, attached(board.link) as rig:
         rig.begin(Durations(0, 1000, 4))
         wait_until(lambda: rig.status().phase is Phase.TEST and board.phase is Phase.TEST)

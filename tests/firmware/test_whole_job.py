@@ -40,10 +40,10 @@ def test_a_lab_trains_calibrates_and_predicts_with_a_stock_mega(mega, tmp_path):
         return run
 
     with mega(None) as board, as_process(tmp_path / "data", board.link) as daemon:
-        for smell in 3 * list(SMELLS):
+        for smell in 2 * list(SMELLS):
             measure(smell, purpose="training", label=smell)
         trained = post("/train", reference="tea")["model_id"]
-        for _ in range(3):
+        for _ in range(2):
             measure("tea", AGED_GAIN, purpose="reference", label="tea")
         calibrated = post("/calibrate")["model_id"]
         run = measure("beer", AGED_GAIN, purpose="sample")

@@ -57,8 +57,8 @@ def test_the_need_to_clean_outlasts_a_power_cut_of_both_ends(simulator, hold, tm
         assert (note.exists(), rig.ends.empty()) == (False, True)
 
 
-def test_a_board_that_cleans_by_itself_is_not_made_to_clean_twice(simulator, rig, tmp_path):
-    simulator.at(200, lambda: (setattr(simulator, "speed", 1), simulator.reboot()))
+def test_a_board_that_cleans_by_itself_is_not_made_to_clean_twice(simulator, rig):
+    simulator.at(200, lambda: (setattr(simulator, "speed", 10), simulator.reboot()))
     assert "rebooted" in rig.run(Durations())[1]
     wait_until(lambda: rig.status().board)
     simulator.speed = None

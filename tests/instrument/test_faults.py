@@ -41,6 +41,16 @@ def test_a_board_lost_within_a_run_fails_that_run_only(simulator, rig, fault, re
     assert (len(rig.boards), rig.reasons, rig.ends.empty()) == (2, [failure], True)
 
 
+def test_a_bootloader_that_caught_a_byte_is_left_to_time_out_where_opening_cannot_reset_it(tmp_path):
+    with Simulator(tmp_path / "board", Synthetic(), 1, resets_on_open=False) as simulator:
+        with serial.Serial(str(simulator.link)) as modem_manager:
+            simulator.reboot()
+            modem_manager.write(b"AT\r")
+        with attached(simulator.link) as rig:
+            wait_until(lambda: "is silent" in rig.status().connection)
+            rig.ready()
+
+
 def test_a_reboot_whose_announcement_is_lost_is_still_noticed(simulator, rig):
     simulator.at(200, lambda: (simulator.drop_lines(), simulator.reboot()))
     assert "rebooted" in rig.run(Durations())[1]
