@@ -14,7 +14,7 @@ from enose_daemon.api.problems import problem
 from enose_daemon.lab.settings import Settings, is_loopback
 
 MAX_JSON_BYTES = 256 * 1024
-MAX_WORKLIST_BYTES = 4 * 2**20
+MAX_WORKLIST_BYTES = 2 * 2**20
 MAX_DEPTH = 8
 # These take a file as their body, and limit it themselves as it streams to the disk.
 UPLOADS = ("/imports", "/models/import", "/worklists/import")
