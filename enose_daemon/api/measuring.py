@@ -1,6 +1,7 @@
 """Routes for runs and their results."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Annotated
 
@@ -77,6 +78,8 @@ def result_routes(station: Station) -> APIRouter:
 
 def run_routes(station: Station, stream: EventStream) -> APIRouter:
     router, store, engine = APIRouter(tags=["Runs"]), station.store, station.engine
+    # On one thread, so that many callers take no more memory than one.
+    unpacking = ThreadPoolExecutor(1, "curves")
 
     @router.post("/runs", status_code=202)
     def start_run(body: NewRun | None = None) -> RunView:
@@ -114,9 +117,13 @@ def run_routes(station: Station, stream: EventStream) -> APIRouter:
         return station.worklists.cancel_run(run_id, body or Signed())
 
     @router.get("/runs/{run_id}/curves")
-    def get_curves(run_id: Id, most: Annotated[int | None, Query(ge=1, le=10**7)] = None) -> Frames:
+    async def get_curves(run_id: Id, most: Annotated[int | None, Query(ge=1, le=10**7)] = None) -> Frames:
         """The raw frames so far, evenly thinned to `most` if that is given."""
-        return runs.frames_view(run_id, engine.recording(run_id), most=most)
+
+        def thinned() -> Frames:
+            return runs.frames_view(run_id, engine.recording(run_id, most))
+
+        return await asyncio.wrap_future(unpacking.submit(thinned))
 
     @router.get("/runs/{run_id}/fingerprint")
     def get_fingerprint(

@@ -8,6 +8,8 @@ from firmware_protocol import Phase
 
 # A phase is judged by the medians of this many parts, so that a passing response counts and a spike does not.
 PARTS = 6
+# More frames of a phase than this would tell no more, and would only take memory.
+MOST_FRAMES = 2000
 NOISE_SIGMAS = 3.0
 # A baseline has a trend from this many standard errors. It slows, so it goes at most this many times as far again.
 TREND_ERRORS, TREND_LASTS = 2.0, 3.0
@@ -26,6 +28,7 @@ def responding(recording: Recording, r0: Floats) -> Bools:
         return np.zeros(len(sensors), dtype=bool)
     # The first third says more about the last run than about this one.
     baseline = baseline.rows(slice(len(baseline) // 3, None))
+    baseline, test = (phase.rows(slice(None, None, len(phase) // MOST_FRAMES + 1)) for phase in (baseline, test))
     before, during = (change(sensors, r0, levels(phase)) for phase in (baseline, test))
     longer = test.duration / (baseline.duration or np.inf)
     # A signal with no full scale has nothing to take a share of.

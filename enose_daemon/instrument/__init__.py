@@ -1,5 +1,6 @@
 """The serial link to a board, and the measurement cycle."""
 
+from enose_daemon.instrument.cycle import frame_limit
 from enose_daemon.instrument.dividers import DividerSettings
 from enose_daemon.instrument.instrument import Instrument
 from enose_daemon.instrument.interface import (
@@ -26,4 +27,5 @@ __all__ = [
     "Listener",
     "NotConnected",
     "Status",
+    "frame_limit",
 ]

@@ -17,6 +17,10 @@ MAX_FRAMES = 1_000_000
 RECENT_FRAMES = 200
 
 
+def frame_limit(channels: int) -> int:
+    return min(MAX_FRAMES, MAX_READINGS // channels)
+
+
 class ActiveCycle:
     """Other threads only read it, add to `ending` and call `fail`."""
 
@@ -28,10 +32,10 @@ class ActiveCycle:
         self.whole = False
         self.over = False
         self.frames = 0
-        self._limit = min(MAX_FRAMES, MAX_READINGS // len(sensors))
+        self._limit = 0 if only_cleans else frame_limit(len(sensors))
         # Up to a stated full scale, every value is a reading: at the very top, the sensor has saturated.
         self._full_scales = np.array([sensor.full_scale or -np.inf for sensor in sensors])
-        self._room = Recording(sensors, np.empty(0), np.empty(0, np.uint8), np.empty((0, len(sensors))))
+        self._room = _room_for(self._limit, sensors)
 
     @property
     def recording(self) -> Recording:
@@ -54,8 +58,6 @@ class ActiveCycle:
         if not (frames := frames[:room]):
             return
         end = self.frames + len(frames)
-        if end > len(self._room):
-            self._reallocate(min(max(2 * end, 1024), self._limit))
         _, phases, seconds, readings = zip(*frames, strict=True)
         self._room.seconds[self.frames : end] = seconds
         self._room.phases[self.frames : end] = np.frombuffer(bytes(phases), np.uint8)
@@ -79,7 +81,7 @@ class ActiveCycle:
         else:
             # A code in the very first frames had no readings to stand apart from.
             if (codes := self._error_codes(self.recording.readings)).any():
-                self._reallocate(len(self._room))
+                self._reallocate()
                 self.recording.readings[codes] = np.nan
             self.whole = True
 
@@ -93,10 +95,14 @@ class ActiveCycle:
             codes[:, channels] &= find_error_codes(readings[:, channels])
         return codes
 
-    def _reallocate(self, rows: int) -> None:
+    def _reallocate(self) -> None:
         """Into new arrays, so that the recordings already handed out stay as they are."""
-        old, sensors = self.recording, self._room.sensors
-        room = Recording(sensors, np.empty(rows), np.empty(rows, np.uint8), np.empty((rows, len(sensors))))
+        old, room = self.recording, _room_for(self._limit, self._room.sensors)
         room.seconds[: len(old)], room.phases[: len(old)] = old.seconds, old.phases
         room.readings[: len(old)] = old.readings
         self._room = room
+
+
+def _room_for(frames: int, sensors: tuple[Sensor, ...]) -> Recording:
+    """Reserved whole, so that it never has to be copied to grow. Only the pages that are written take memory."""
+    return Recording(sensors, np.empty(frames), np.empty(frames, np.uint8), np.empty((frames, len(sensors))))

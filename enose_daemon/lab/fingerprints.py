@@ -32,13 +32,14 @@ def measurements(recording: Recording, planned_exposure: float | None = None) ->
     }
 
 
-def stored_recording(store: Store, run_id: int) -> Recording:
+def stored_recording(store: Store, run_id: int, most: int | None = None) -> Recording:
+    """Evenly thinned if it has more than `most` frames."""
     query = select(Curves.frames, Array.channels).join(Run, Run.id == Curves.run_id).join(Array).where(Run.id == run_id)
     with store.read() as session:
         row = session.execute(query).first()
     if row is None:
         raise NotFound("no-curves", f"Run {run_id} has no curves: it came as features, or failed before any frame.")
-    if (recording := frames.unpack(row.frames, row.channels)) is None:
+    if (recording := frames.unpack(row.frames, row.channels, most)) is None:
         # Damage from before there were checksums shows only here.
         store.note_damage([Damage("curves.frames", run_id)])
         raise Unreadable(f"The curves of run {run_id} are damaged on the disk. Exclude the run, or restore a backup.")

@@ -23,6 +23,7 @@ from enose_daemon.lab.responses import (
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Array, Curves, Result, Run
 
+DIGESTED_ROWS = 1024
 PHASE_NAMES: tuple[PhaseName, ...] = get_args(PhaseName)
 
 
@@ -34,7 +35,11 @@ def find(session: Session, run_id: int) -> Run:
 
 def digest(values: Floats) -> bytes:
     """The same for the same numbers, so that a run is not imported twice. Adding 0 makes −0 and 0 alike."""
-    return hashlib.blake2b(np.where(np.isnan(values), np.nan, values + 0.0).tobytes(), digest_size=16).digest()
+    found = hashlib.blake2b(digest_size=16)
+    for first in range(0, len(values), DIGESTED_ROWS):
+        rows = values[first : first + DIGESTED_ROWS]
+        found.update(np.where(np.isnan(rows), np.nan, rows + 0.0).tobytes())
+    return found.digest()
 
 
 def issued_results(session: Session, run_ids: Sequence[int]) -> dict[int | None, Result]:
@@ -70,10 +75,9 @@ def fingerprint_view(store: Store, run_id: int, exposure: float | None) -> Finge
     return _fingerprint_view(fingerprint)
 
 
-def frames_view(run_id: int, recording: Recording, first: int = 0, most: int | None = None) -> Frames:
-    """From frame `first` on; evenly thinned if there are more than `most`."""
-    step = (len(recording) - 1) // most + 1 if most and len(recording) else 1
-    shown = recording.rows(slice(first, None, step))
+def frames_view(run_id: int, recording: Recording, first: int = 0) -> Frames:
+    """From frame `first` on."""
+    shown = recording.rows(slice(first, None))
     gas, conditions = shown.gas(), shown.conditions()
     return Frames(
         run_id=run_id,

@@ -104,3 +104,8 @@ def test_runs_are_paged_and_searched(trained):
 def test_an_empty_label_is_no_label(untrained):
     run = untrained.client.start("sample", "", group="")
     assert (run["label"], run["group"]) == (None, None)
+
+
+def test_a_cycle_that_cannot_fit_the_frame_limit_is_refused_before_it_starts(tmp_path):
+    with bench(tmp_path, Synthetic(sensors=128, rate_hz=100), cycle={"test_s": 1200}) as served:
+        assert "1250 s" in refused(served, 409, "cycle-too-long", "POST", "/runs", json={})

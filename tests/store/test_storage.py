@@ -25,6 +25,20 @@ def test_frames_come_back_exactly(table):
         np.testing.assert_array_equal(getattr(back, name), getattr(recording, name))
 
 
+@pytest.mark.parametrize("most", [None, 1, 7, 500])
+def test_frames_are_the_same_in_blocks_of_any_size_and_can_be_thinned(monkeypatch, most):
+    recording = Synthetic(sensors=7).record()
+    recording.readings[:, 3] *= np.pi
+    whole = frames.pack(recording)
+    monkeypatch.setattr(frames, "BLOCK_VALUES", 2 * len(recording))
+    monkeypatch.setattr(frames, "PIECE_BYTES", 100)
+    assert frames.pack(recording) == whole
+    back = frames.unpack(whole, recording.sensors, most)
+    assert (most or 960) // 2 < len(back) <= (most or 960)
+    np.testing.assert_array_equal(back.readings, recording.readings[back.seconds.round().astype(int)])
+    assert [frames.unpack(whole[:-cut], recording.sensors) for cut in (1, 5, 500)] == [None] * 3
+
+
 def test_a_run_takes_less_room_than_its_16_bit_samples():
     recording = Synthetic().record()
     assert len(frames.pack(recording)) < 2 * recording.readings.size

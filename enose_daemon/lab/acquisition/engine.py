@@ -24,7 +24,7 @@ from enose_daemon.lab.requests import NewRun
 from enose_daemon.lab.responses import RunView
 from enose_daemon.lab.settings import CycleSettings, Settings
 from enose_daemon.lab.worker import Worker
-from enose_daemon.store import CannotWrite
+from enose_daemon.store import CannotWrite, frames
 from enose_daemon.store.tables import Label, Run, now
 from firmware_protocol import Board, Phase, Sensor
 
@@ -132,14 +132,14 @@ class RunEngine:
                 view.provisional = results.provisional(snapshot, active.run, active.recording)
         return view
 
-    def recording(self, run_id: int) -> Recording:
-        """A run's frames so far."""
+    def recording(self, run_id: int, most: int | None = None) -> Recording:
+        """A run's frames so far, evenly thinned if there are more than `most`."""
         active = self.active
         if active and active.run.id == run_id and active.recording:
-            return active.recording
+            return active.recording.rows(slice(None, None, frames.thinning(len(active.recording), most)))
         with self._store.read() as session:
             runs.find(session, run_id)
-        return fingerprints.stored_recording(self._store, run_id)
+        return fingerprints.stored_recording(self._store, run_id, most)
 
     @contextmanager
     def idle(self) -> Iterator[None]:
@@ -214,6 +214,7 @@ class RunEngine:
         self, request: NewRun, cycle: CycleSettings, attach: Callable[[Session, int], None] | None = None
     ) -> Run:
         registry, (instrument, board) = self._registry, self._connected()
+        planning.check_fits(cycle, board)
         array = arrays.follow_board(registry, board)
         arrays.bring_onto_board(registry, request.assay)
         with self._store.write() as session:

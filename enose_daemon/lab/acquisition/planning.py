@@ -1,11 +1,13 @@
 """What a run will be, checked before any sample is spent."""
 
+from enose_daemon.instrument import frame_limit
 from enose_daemon.lab import assays, checks
-from enose_daemon.lab.errors import Invalid
+from enose_daemon.lab.errors import Conflict, Invalid
 from enose_daemon.lab.models import calibration
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.requests import NewRun
 from enose_daemon.lab.settings import CycleSettings
+from firmware_protocol import Board
 
 
 def checked(registry: Registry, request: NewRun, configured: CycleSettings) -> tuple[NewRun, CycleSettings]:
@@ -41,3 +43,14 @@ def checked(registry: Registry, request: NewRun, configured: CycleSettings) -> t
     if snapshot and request.expected is not None:
         snapshot.check_label(request.expected)
     return request.model_copy(update={"label": label}), cycle
+
+
+def check_fits(cycle: CycleSettings, board: Board) -> None:
+    """The baseline and the test must be kept whole. Of a cleaning that does not fit, the end is dropped."""
+    longest = frame_limit(len(board.sensors)) / board.rate_hz
+    if (seconds := cycle.baseline_s + cycle.test_s) > longest:
+        raise Conflict(
+            "cycle-too-long",
+            f"The baseline and the test take {seconds:g} s, and a run of {len(board.sensors)} channels at "
+            f"{board.rate_hz:g} Hz can hold {longest:.0f} s. Shorten them, or lower the board's rate.",
+        )
