@@ -128,7 +128,8 @@ def test_a_run_that_is_excluded_during_a_training_is_taken_out_of_it(trained, mo
 def test_a_calibration_keeps_a_sample_that_was_learned_meanwhile(trained, monkeypatch):
     meanwhile(monkeypatch, DriftClassifier, "check_calibration", lambda: trained.measure("beer"))
     calibrate(trained)
-    assert trained.station.registry.trained().model.parent_revision == 1
+    # The three reference runs, and then the sample.
+    assert trained.station.registry.trained().model.parent_revision == 4
 
 
 def test_a_rebuild_keeps_a_sample_that_was_learned_meanwhile(trained, monkeypatch):
