@@ -117,6 +117,12 @@ def test_a_quantity_assay_is_checked_with_a_standard_of_known_amount(untrained):
     assert held_back(untrained, "liquor", assay="strength")
 
 
+def test_the_check_follows_a_change_of_reference(trained):
+    calibrate(trained, "beer", label="beer", make_reference=True)
+    found = check(trained, "beer")
+    assert (found["label"], found["verdict"]) == ("beer", "pass")
+
+
 def test_an_empty_vial_gives_no_verdict_and_comes_up_again(trained):
     worklist = trained.client.create_worklist([{"purpose": "check"}])["id"]
     trained.simulator.source.present(EMPTY)

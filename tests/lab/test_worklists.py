@@ -177,7 +177,7 @@ def test_files_as_people_save_them_read_alike(boardless):
     boardless.client.create_assay("Strength", "quantity")
     book, workbook = openpyxl.Workbook(), io.BytesIO()
     cells = [["Sample ID", "Lot", "Assay", "Amount", "Replicates"], ["007", 12, "Strength", 4.5, 2], ["BLANK"]]
-    for line in [["Monday's samples"], [], *cells]:
+    for line in [["Monday's samples"], ["Lot", 12], [], *cells]:
         book.active.append(line)
     book.save(workbook)
     saved = {
@@ -194,7 +194,21 @@ def test_files_as_people_save_them_read_alike(boardless):
     ]
 
 
-@pytest.mark.parametrize("line", ["B,0,,", "B,1.5,,", "B,many,,", "B,1,wash,", "B,1,,cola", ",2,,", "B,1,,,extra"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "B,0,,",
+        "B,1.5,,",
+        "B,many,,",
+        "B,inf,,",
+        "B,#REF!,,",
+        "Total,1,,",
+        "B,1,wash,",
+        "B,1,,cola",
+        ",2,,",
+        "B,1,,,extra",
+    ],
+)
 def test_a_bad_line_of_a_file_is_named(boardless, line):
     reply = upload(boardless, f"sample,replicates,purpose,assay\nA,1,,\n\n{line}\n")
     assert (reply.status_code, boardless.get("/worklists")["items"]) == (422, [])
@@ -204,6 +218,7 @@ def test_a_bad_line_of_a_file_is_named(boardless, line):
 def test_a_misspelt_heading_is_not_passed_over(boardless):
     content = "sample,expeted\nA,beer"
     assert "'expected'" in refused(boardless, 422, "bad-file", "POST", "/worklists/import", content=content)
+    assert "twice" in refused(boardless, 422, "bad-file", "POST", "/worklists/import", content="sample,lot,Lot\nA,1,2")
 
 
 def test_a_training_plan_interleaves_the_classes_and_ends_ready_to_train(untrained):

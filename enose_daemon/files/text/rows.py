@@ -69,19 +69,26 @@ class Row:
         return found
 
 
-def read_rows(name: str, content: bytes, columns: Collection[str], options: ReadOptions = NO_OPTIONS) -> list[Row]:
+def read_rows(
+    name: str,
+    content: bytes,
+    columns: Collection[str],
+    options: ReadOptions = NO_OPTIONS,
+    optional: Collection[str] = (),
+) -> list[Row]:
     """The rows under the first line that names one of `columns`, such as "sample_id" for `Sample ID`.
 
-    The ending of `name` tells a workbook from text. Titles and empty rows are passed over.
+    The ending of `name` tells a workbook from text. Titles and empty rows are passed over. `optional` are
+    columns that are read too, and so must not be there twice, but that a title might name as well as a header.
     """
-    return read_list(File(name, len(content), lambda: io.BytesIO(content)), columns, options)
+    return read_list(File(name, len(content), lambda: io.BytesIO(content)), columns, options, optional)
 
 
-def read_list(file: File, columns: Collection[str], options: ReadOptions) -> list[Row]:
+def read_list(file: File, columns: Collection[str], options: ReadOptions, optional: Collection[str] = ()) -> list[Row]:
     if (found := find_list(file, columns, options)) is None:
         raise FileError(f"{file.name} needs a header with the column {' or '.join(map(repr, columns))}.")
     names, lines, separator = found
-    if twice := [name for name in columns if names.count(name) > 1]:
+    if twice := [name for name in (*columns, *optional) if names.count(name) > 1]:
         raise FileError(f"{file.name} has the column {twice[0]!r} twice. Remove or rename one.")
     rows = []
     for line, written in lines:

@@ -53,7 +53,9 @@ def failed_check(session: Session, model: Model) -> int | None:
     passes = select(func.max(Check.run_id)).join(Model).where(Check.verdict == "pass", Model.assay == model.assay)
     last_pass = session.scalar(passes.where(Model.position == model.position)) or 0
     own = (Run.assay == model.assay) | (Check.label == model.reference)
-    return session.scalar(failures.where(own | (Check.run_id > last_pass)).order_by(Check.run_id.desc()).limit(1))
+    counting = failures.where(own | (Check.run_id > last_pass))
+    newest: int | None = session.scalar(counting.order_by(Check.run_id.desc()).limit(1))
+    return newest
 
 
 def corrected_runs(session: Session, model_id: int) -> list[Run]:

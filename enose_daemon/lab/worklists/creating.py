@@ -80,7 +80,7 @@ def _checked(
     """The columns of each row to store: one for each replicate."""
     stored, labels = [], {}
     for number, row in enumerate(rows, 1):
-        columns = dict(row) | {"assay": row.assay or request.assay}
+        columns: dict[str, Any] = dict(row) | {"assay": row.assay or request.assay}
         if row.purpose == "sample":
             columns["lot"] = row.lot or request.lot
         # Rows that are alike in these are checked once.

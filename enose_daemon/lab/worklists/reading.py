@@ -29,11 +29,13 @@ HEADINGS = {
 }
 # A heading this like a field's name is a slip, and its column must not be passed over in silence.
 MISSPELT = 0.85
+NOT_APPLICABLE = ("-", "n/a", "na")
 
 
 def read(store: Store, name: str, content: bytes, options: files.ReadOptions) -> tuple[list[NewRow], list[str]]:
     """The rows, and where each stands in the file."""
-    lines = files.read_rows(name, content, [heading for each in HEADINGS.values() for heading in each], options)
+    every = [heading for each in HEADINGS.values() for heading in each]
+    lines = files.read_rows(name, content, HEADINGS["sample_id"] + HEADINGS["purpose"], options, every)
     if not lines:
         raise Invalid("bad-file", f"{name} has a header and no rows.")
     if len(lines) > MAX_ROWS:
@@ -58,9 +60,16 @@ def read(store: Store, name: str, content: bytes, options: files.ReadOptions) ->
 def _row(line: files.Row, columns: dict[str, str | None], spelling: dict[str, str]) -> NewRow:
     cells: dict[str, Any] = {}
     for field, heading in columns.items():
-        value = heading and (line.number(heading) if field in ("amount", "replicates") else line.text(heading))
-        if value not in (None, ""):
-            cells[field] = value
+        if heading is None or not (text := line.text(heading)):
+            continue
+        if field not in ("amount", "replicates"):
+            cells[field] = text
+        elif (number := line.number(heading)) is not None:
+            cells[field] = number
+        elif text.lower() not in NOT_APPLICABLE:
+            raise Invalid("bad-row", f"{line.where}: {heading} is {text[:40]!r}. Write a number, or leave it empty.")
+    if cells.get("sample_id", "").lower().rstrip(":") in ("total", "sum"):
+        raise Invalid("bad-row", f"{line.where} looks like a total, not a sample. Remove it, or give it another id.")
     if "assay" in cells:
         cells["assay"] = spelling.get(cells["assay"].casefold(), cells["assay"])
     # A list with no purposes names its blanks and checks where the sample ids stand.
