@@ -39,12 +39,18 @@ def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterat
 
     A row may end in an array, which stands for that many cells.
     """
-    writer = csv.writer(_Echo())
+    # A spreadsheet may also split a line at semicolons and tabs. The writer quotes cells that hold any of the ending.
+    ending = ";\t\r\n"
+    writer = csv.writer(_Echo(), lineterminator=ending)
+
+    def joined(cells: Sequence[object]) -> str:
+        return str(writer.writerow(map(_cell, cells))).removesuffix(ending)
+
     for *cells, last in chain([header], rows):
         if isinstance(last, np.ndarray):
-            yield f"{writer.writerow(map(_cell, cells))[:-2]},{_numbers(last.tolist(), nan='')}\r\n"
+            yield f"{joined(cells)},{_numbers(last.tolist(), nan='')}\r\n"
         else:
-            yield writer.writerow(map(_cell, [*cells, last]))
+            yield f"{joined([*cells, last])}\r\n"
 
 
 def write_workbook(header: Sequence[str], rows: Iterable[Sequence[object]], path: Path) -> None:

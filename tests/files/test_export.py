@@ -120,12 +120,12 @@ def test_text_cannot_run_and_numbers_stay_numbers():
     ]
     assert list(csv_lines(["+x"], [row])) == [
         "'+x\r\n",
-        "'=cmd(),'-2+3,'\t'@a,-1.5,-2e-09,-3,,,true,2024-01-31T00:00:00,\"a,b\"\r\n",
+        "'=cmd(),'-2+3,\"'\t'@a\",-1.5,-2e-09,-3,,,true,2024-01-31T00:00:00,\"a,b\"\r\n",
     ]
 
 
 def test_text_cannot_run_where_spreadsheets_split_at_semicolons():
-    assert list(csv_lines(["a;=1+1; @x"], [])) == ["a;'=1+1;' @x\r\n"]
+    assert list(csv_lines(["a;=1+1; @x"], [])) == ["\"a;'=1+1;' @x\"\r\n"]
 
 
 def test_lines_come_before_the_rows_have_ended():
