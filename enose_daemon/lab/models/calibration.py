@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from enose_daemon.drift import DriftError
 from enose_daemon.lab import assays, paging, runs
 from enose_daemon.lab.errors import Conflict, Invalid, LabError, NotFound, listed, naming
-from enose_daemon.lab.models import estimators, history, inputs
+from enose_daemon.lab.models import estimators, history, inputs, objections
 from enose_daemon.lab.models.inputs import Example
 from enose_daemon.lab.models.registry import Registry, retrying
 from enose_daemon.lab.requests import MAX_REFERENCES, Calibrating
@@ -80,11 +80,12 @@ def _calibrate_one(registry: Registry, request: Calibrating) -> CalibrationView:
 
     x, examples = inputs.to_learn(store, model, references), [Example.of(run) for run in references]
     verdict = estimators.check_calibration(snapshot.estimator, x, examples, inputs.baselines(store, model, references))
-    reason = naming(verdict.reason, verdict.sensors, model.array.names)
+    run_ids = [run.id for run in references]
+    reason = objections.by_name(naming(verdict.reason, verdict.sensors, model.array.names), run_ids, model.array.names)
     attempt = Calibration(
         previous_model_id=model.id,
         label=label,
-        run_ids=[run.id for run in references],
+        run_ids=run_ids,
         objection=None if verdict.passed else reason,
         doubt=reason if verdict.outcome == "unverified" else None,
         settled_by=verdict.next_step.label if verdict.passed and verdict.next_step else None,
@@ -209,7 +210,7 @@ def _view(attempt: Calibration, previous: Model) -> CalibrationView:
         id=attempt.id,
         assay=previous.assay,
         outcome=_outcome(attempt),
-        objection=attempt.objection,
+        objection=attempt.objection and objections.by_name(attempt.objection, attempt.run_ids, previous.array.names),
         doubt=attempt.doubt,
         next_step=NextStep(action="confirm", label=attempt.settled_by) if attempt.settled_by else None,
         model_id=attempt.model_id,
