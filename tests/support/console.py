@@ -4,6 +4,9 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 from support.daemon import TEA
+from support.rig import wait_until
+
+from enose_daemon.simulator import UNTAUGHT
 
 SMELLS = ("beer", "wine", TEA)
 
@@ -55,7 +58,9 @@ class Tab:
     def plotted(self, name):
         """The datasets of the plot with this description."""
         canvas = self.page.get_by_role("img", name=name)
-        return canvas.evaluate("canvas => Chart.getChart(canvas).data.datasets.map(({label, data}) => ({label, data}))")
+        # A plot that has just been replaced has no chart.
+        datasets = "canvas => Chart.getChart(canvas)?.data.datasets.map(({label, data}) => ({label, data}))"
+        return wait_until(lambda: canvas.evaluate(datasets))
 
     def excuse(self, *texts):
         """Drops the trouble that a test caused on purpose."""
@@ -87,7 +92,7 @@ def provoke_question(served, known=SMELLS):
         if questions := served.get("/questions")["items"]:
             return questions[0]["run"]["id"]
         served.simulator.source.age(0.2)
-        served.measure((*known, "black tea", "liquor")[turn % (len(known) + 2)])
+        served.measure((UNTAUGHT, "black tea", *known)[turn % (len(known) + 2)])
     raise AssertionError("the model never asked a question")
 
 
