@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 from support.daemon import bench, enose, in_process
-from support.rig import wait_until
+from support.labs import state
 
+from enose_daemon.drift import ALGORITHM_VERSION
+from enose_daemon.features import FINGERPRINT_VERSION
 from enose_daemon.simulator import Synthetic
 from firmware_protocol import Durations
 
@@ -41,12 +43,12 @@ def folder(request, stored, tmp_path):
     return tmp_path
 
 
-def on_the_same_board(folder):
+def on_the_same_board(folder, runs=SIMULATED["runs"], months=SIMULATED["months"]):
     source = Synthetic(**SIMULATED["board"])
     # Each run has noise of its own, chosen by its number.
-    for _ in range(SIMULATED["runs"]):
+    for _ in range(runs):
         source.begin(Durations(*SIMULATED["cycle"].values()))
-    source.age(SIMULATED["months"])
+    source.age(months)
     return bench(folder, source, cycle=SIMULATED["cycle"])
 
 
@@ -159,10 +161,39 @@ def test_the_lab_answers_and_calibrates_with_no_manual_step_and_its_record_stays
         assert_answers_kept(served)
 
 
+def test_the_model_in_force_is_rebuilt_once_with_todays_algorithm_and_fingerprint(stored):
+    for _ in range(2):
+        with in_process(stored / "data") as served:
+            state(served)
+            model = served.get("/status")["model"]
+            assert (model["kind"], model["parent_id"]) == ("rebuild", NOTABLE["model_in_force"])
+            assert (model["algorithm_version"], model["fingerprint_version"]) == (ALGORITHM_VERSION, FINGERPRINT_VERSION)
+            assert (model["invalid_reason"], served.get("/health")["damaged"]) == (None, [])
+
+
+@pytest.mark.parametrize("name", ["model-file", "odcm", "fuzzy", "replaced-sensor"])
+def test_a_lab_whose_model_came_about_otherwise_goes_on_with_no_manual_step(name, tmp_path):
+    with tarfile.open(RELEASE / "others.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    said = json.loads((tmp_path / name / "said.json").read_text())
+    with on_the_same_board(tmp_path / name, said["runs"], said["months"]) as served:
+        state(served)
+        model, before = served.get("/status")["model"], said["status"]["model"]
+        assert (model["kind"], model["parent_id"], model["invalid_reason"]) == ("rebuild", before["model_id"], None)
+        assert_kept(model, {key: before[key] for key in ("method", "reference", "array_id", "calibrated_at")})
+        assert_kept(served.get("/array"), said["array"])
+        assert_mostly_ok_and_never_wrongly(answers(served))
+        assert calibrate(served)["outcome"] == "accepted"
+        assert_mostly_ok_and_never_wrongly(answers(served))
+        for run_id, answer in said["issued"].items():
+            assert_kept(served.get("/predict", run=run_id), answer, but=OF_TODAY)
+
+
 def test_a_run_from_before_the_upgrade_can_be_taken_out_of_the_model(stored):
     with on_the_same_board(stored) as served:
+        before = state(served)
         served.client.correct(NOTABLE["relabelled"], excluded=True)
-        wait_until(lambda: served.get("/status")["model"]["kind"] == "rebuild")
+        assert state(served) != before
         assert_mostly_ok_and_never_wrongly(answers(served))
         assert_answers_kept(served)
 
