@@ -19,7 +19,7 @@ from hypothesis import HealthCheck, given, seed, settings
 
 from benchmarks.pi import PATIENCE_S, REFERENCE, Pi, pi_in, report, require
 from enose_daemon.client import Json
-from enose_daemon.simulator import BEVERAGES
+from enose_daemon.simulator import BEVERAGES, STRENGTHS
 
 ENDLESS = "/events"
 PHASES = "coverage,fuzzing,stateful"
@@ -67,6 +67,24 @@ def fuzz_stream(pi: Pi, examples: int, random_seed: int) -> list[int]:
     return statuses
 
 
+def add_quality_control(pi: Pi) -> None:
+    """So that the routes of assays, worklists, checks and reports find something."""
+    client = pi.client
+    client.create_assay("standard", "conformity")
+    client.create_assay("strength", "quantity", unit="%")
+    for strength in STRENGTHS * 2:
+        for assay, share, amount in (("standard", 0.25, None), ("strength", strength, 100 * strength)):
+            pi.ready()
+            pi.source.present(REFERENCE, share)
+            client.measure("training", assay=assay, amount=amount)
+    for assay in ("standard", "strength"):
+        client.train(assay=assay)
+    pi.ready()
+    client.measure(assay="standard", sample_id="0", lot="0")
+    pi.measure(REFERENCE, "check")
+    client.call("POST", "/worklists", {"rows": [{"sample_id": "0", "replicates": 3}]})
+
+
 def fuzz(folder: Path, model: bool, board: bool, examples: int, random_seed: int = 0, phases: str = PHASES) -> Json:
     with pi_in(folder, random_seed) as pi:
         pi.start()
@@ -76,6 +94,7 @@ def fuzz(folder: Path, model: bool, board: bool, examples: int, random_seed: int
             for purpose in ("sample", "reference", "reference"):
                 pi.measure(REFERENCE, purpose)
             pi.client.calibrate(force=True)
+            add_quality_control(pi)
         if not board:
             pi.ready()
             pi.simulator.unplug()

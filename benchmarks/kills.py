@@ -1,7 +1,8 @@
-"""SIGKILL at random moments of measuring, training and calibrating: python -m benchmarks.kills [--kills N] [--seed S]
+"""SIGKILL at random moments of the lab's work: python -m benchmarks.kills [--kills N] [--seed S]
 
-After each, the daemon starts again. Exits with an error if anything that it had acknowledged is lost or changed, if
-the database is unsound, or if an interrupted run is not marked as failed.
+The work is measuring, training, calibrating, and correcting with its rebuild. After each kill the daemon starts again.
+Exits with an error if anything that it had acknowledged is lost or changed, if the database is unsound, or if
+an interrupted run is not marked as failed.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
-from benchmarks.pi import REFERENCE, Pi, pi_in, report, require
+from benchmarks.pi import REFERENCE, Pi, pi_in, report, require, wait_for
 from enose_daemon.client import Json, Purpose
 from enose_daemon.simulator import BEVERAGES
 
@@ -31,6 +32,7 @@ class Operator:
         self.models = {1: "training"}
         self.answers: set[tuple[object, ...]] = set()
         self.labels = 0
+        self.excluded: dict[int, bool] = {}
 
     def measuring(self) -> Callable[[], None]:
         return self._sample
@@ -44,6 +46,9 @@ class Operator:
         client = self.pi.client
         return lambda: self.models.update({client.calibrate(force=True, runs=references)["model_id"]: "calibration"})
 
+    def correcting(self) -> Callable[[], None]:
+        return self._exclude_or_restore
+
     def check(self) -> None:
         pi = self.pi
         pi.ready()
@@ -52,6 +57,10 @@ class Operator:
             interrupted = run["state"] == "failed" and "the daemon stopped" in str(run["failure"])
             require(run["state"] == "done" or interrupted, f"run {run_id} is {run['state']}: {run['failure']}")
             self.runs[run_id] = run
+        require(
+            all(self.runs[key]["excluded"] == value for key, value in self.excluded.items()), "an exclusion is lost"
+        )
+        wait_for(lambda: pi.client.status()["model"]["invalid_reason"] is None, "the interrupted rebuild")
         require(set(pi.query("SELECT id, kind FROM models")) >= set(self.models.items()), "a model is lost")
         require(pi.client.status()["model"]["model_id"] >= max(self.models), "an older model is back in force")
         require(set(pi.query("SELECT run_id, model_id, label FROM predictions")) >= self.answers, "an answer is lost")
@@ -63,6 +72,13 @@ class Operator:
         self.runs[run["id"]] = run
         self.runs[run["id"]] = self.pi.client.run(run["id"], wait=60)
         return run["id"]
+
+    def _exclude_or_restore(self) -> None:
+        """One of the first few training runs, which leaves every class with others."""
+        run_id = self.random.randint(1, len(BEVERAGES))
+        # Until the correction is acknowledged, either is right.
+        excluded = not self.excluded.pop(run_id, False)
+        self.excluded[run_id] = self.pi.client.correct(run_id, excluded=excluded)["excluded"]
 
     def _sample(self) -> None:
         client, smell = self.pi.client, self.random.choice(BEVERAGES)
@@ -81,7 +97,8 @@ def kills(folder: Path, count: int, seed: int = 0) -> Json:
         pi.start()
         pi.ready()
         operator = Operator(pi, random)
-        for prepare in islice(cycle((operator.measuring, operator.training, operator.calibrating)), count):
+        kinds = (operator.measuring, operator.training, operator.correcting, operator.calibrating)
+        for prepare in islice(cycle(kinds), count):
             work, began = prepare(), time.monotonic()
             work()
             # Timed by that first go, so that a slow machine is not always killed at the very start of the work.

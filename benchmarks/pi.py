@@ -15,6 +15,7 @@ from typing import TypeVar
 from enose_daemon import config
 from enose_daemon.client import Client, Json, Purpose, Refused, Run
 from enose_daemon.simulator import BEVERAGES, STRENGTHS, Simulator, Synthetic
+from enose_daemon.store import files
 
 PATIENCE_S = 120
 REFERENCE = "pu'erh tea"
@@ -122,6 +123,7 @@ class Pi:
     def require_sound(self) -> None:
         require(self.query("PRAGMA integrity_check") == [("ok",)], "the database is damaged")
         require(not self.query("PRAGMA foreign_key_check"), "a row refers to one that is missing")
+        require(not (damage := files.damage_in(self.data / config.DATABASE)), f"blobs are damaged: {damage}")
         bare = self.query("SELECT id FROM runs WHERE state = 'done' AND id NOT IN (SELECT run_id FROM curves)")
         require(not bare, f"finished runs have no frames: {bare}")
 

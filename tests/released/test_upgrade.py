@@ -167,7 +167,10 @@ def test_the_model_in_force_is_rebuilt_once_with_todays_algorithm_and_fingerprin
             state(served)
             model = served.get("/status")["model"]
             assert (model["kind"], model["parent_id"]) == ("rebuild", NOTABLE["model_in_force"])
-            assert (model["algorithm_version"], model["fingerprint_version"]) == (ALGORITHM_VERSION, FINGERPRINT_VERSION)
+            assert (model["algorithm_version"], model["fingerprint_version"]) == (
+                ALGORITHM_VERSION,
+                FINGERPRINT_VERSION,
+            )
             assert (model["invalid_reason"], served.get("/health")["damaged"]) == (None, [])
 
 
