@@ -16,7 +16,7 @@ def faulty(monkeypatch, fault):
 
 
 def test_kills_lose_nothing_that_was_acknowledged(tmp_path):
-    figures = kills.kills(tmp_path, 4)
+    figures = kills.kills(tmp_path, 5)
     assert min(figures[f"{kind} kept"] for kind in ("runs", "labels", "models", "answers")) > 1
 
 

@@ -144,8 +144,8 @@ def test_a_run_that_had_no_answer_gets_one_unless_it_never_finished(stored):
         first = served.get("/predict", run=NOTABLE["never_answered"])
         assert first["label"] in CLASSES
         assert_kept(served.get("/predict", run=NOTABLE["never_answered"]), first, but=OF_TODAY)
-        for state in ("failed", "cancelled"):
-            assert served.http.get("/predict", params={"run": NOTABLE[state]}).json()["code"] == f"run-{state}"
+        for ending in ("failed", "cancelled"):
+            assert served.http.get("/predict", params={"run": NOTABLE[ending]}).json()["code"] == f"run-{ending}"
 
 
 def test_the_lab_answers_and_calibrates_with_no_manual_step_and_its_record_stays(folder):

@@ -52,7 +52,7 @@ def trace(patch):
 
 
 def contradicted(account, runs):
-    """The entries whose run is now excluded, or has another label or amount. `runs` are by id, as GET /runs gives them."""
+    """The entries whose run is now excluded, or has another label or amount. `runs` are by id."""
     return [
         entry
         for entry in account
