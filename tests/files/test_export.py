@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from enose_daemon.features import Recording
-from enose_daemon.files import ImportedRun, csv_lines, export, read, write_folder
+from enose_daemon.files import ImportedRun, csv_lines, export, read, sources, write_folder
 from firmware_protocol import Sensor
 
 AWKWARD = [
@@ -102,6 +102,16 @@ def test_runs_of_features_share_files_and_keep_their_order(tmp_path, monkeypatch
     assert [(run.source, run.sensors, *run.features) for run in found] == [
         (run.source, run.sensors, *run.features) for run in exported
     ]
+
+
+def test_an_exported_run_may_be_larger_than_other_files(tmp_path, monkeypatch):
+    array, readings = tuple(Sensor(f"s{n}") for n in range(128)), np.random.default_rng(0).normal(size=(400, 128))
+    recording = Recording(array, np.arange(400) / 100, np.repeat(np.uint8([0, 1]), 200), readings)
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        write_folder([ImportedRun("x", array, recording)], archive)
+    monkeypatch.setattr(sources, "MAX_FILE_BYTES", readings.nbytes)
+    monkeypatch.setattr(sources, "MAX_EXPANSION", 2)
+    np.testing.assert_array_equal(read([tmp_path / "export.zip"])[0].recording.readings, readings)
 
 
 def test_text_cannot_run_and_numbers_stay_numbers():

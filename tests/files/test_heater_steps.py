@@ -48,6 +48,12 @@ def test_each_sensor_and_step_is_a_channel(tmp_path, order, step):
     assert names(runs[0])[4:6] == ["s1 step 4", "s2 step 0"] and runs[0].sensors[0].unit == "level"
 
 
+@pytest.mark.parametrize("order", ["a sensor's scan at a time", "sensors in turn"])
+def test_the_column_of_sensors_is_known_by_its_turns(tmp_path, order):
+    runs = read_text(tmp_path, long_table("Chip,label,k,temperature,R", ORDERS[order]))
+    np.testing.assert_array_equal([run.features for run in runs], OHMS.reshape(SCANS, -1))
+
+
 def test_a_step_that_was_missed_shifts_nothing(tmp_path):
     order = [row for row in BY_SCAN if row not in [(2, 0, 0), (5, 1, 4)]]
     runs = read_text(tmp_path, long_table("sensor,label,gas index,temp,ohms", order))

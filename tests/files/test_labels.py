@@ -130,3 +130,17 @@ def test_a_label_written_once_starts_a_test_that_the_curves_end(tmp_path):
     ):
         assert [run.label for run in runs] == ["Tea[T]", "Beer[B]"] and said(runs[0], "until the curves recover")
         assert [np.count_nonzero(run.recording.phases == 1) for run in runs] == [25, 25]
+
+
+def test_one_odd_label_within_a_span_is_refused(tmp_path):
+    with pytest.raises(FileError, match=r"line 18: the label changes from 'Tee\[T\]' to 'Tea\[T\]'"):
+        read_text(tmp_path, annotated("label", range(TEST, CLEAN)).replace("Tea", "Tee", 1))
+
+
+def test_a_span_at_the_start_of_a_stream_ends_where_its_label_does(tmp_path):
+    rows = [
+        f"{n},{level + n % 3},{label}"
+        for n, (level, label) in enumerate([(500, "tea")] * 10 + [(100, "")] * 30 + [(900, "beer")] * 10)
+    ]
+    runs = read_text(tmp_path, "\n".join(["time,MQ3,label", *rows]))
+    assert [(run.label, run.features[0]) for run in runs] == [("tea", 501), (None, 101), ("beer", 901)]

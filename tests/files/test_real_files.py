@@ -63,3 +63,30 @@ def test_the_gas_batches_read_as_they_come(real_data):
     runs = read([real_data / "gas-drift"])
     assert list(dict.fromkeys(run.group for run in runs)) == [f"batch{n}" for n in range(1, 10)]
     assert len(runs) == 10310 and {(len(run.sensors), run.features_per_sensor) for run in runs} == {(16, 8)}
+
+
+@pytest.mark.parametrize(
+    ("name", "runs", "channels", "labels", "test_s"),
+    [
+        ("slow-rise-fast-fall.csv", 1, 3, "", (25, 100)),
+        ("no-baseline.csv", 1, 3, "", (0, 50)),
+        ("steady-level", 12, 3, "anise clove mint", None),
+        ("flag-column.csv", 1, 3, "", (20, 44)),
+        ("label-tag-and-status.csv", 3, 2, "1 2", None),
+        ("humd-and-ah.csv", 1, 2, "", (15, 40)),
+        ("reference-column.csv", 60, 2, "fresh off stale", None),
+        ("missing-code.csv", 1, 3, "", (15, 40)),
+        ("annotated-spans.csv", 2, 3, "Clove[C] Mint[M]", (40, 78)),
+        ("mixed-depth", 14, 3, "clove cod fish lime mint", (15, 40)),
+        ("label-in-file-name", 6, 3, "clove mint", (15, 40)),
+        ("twin-copies", 6, 3, "clove mint", (15, 40)),
+        ("heater-steps.csv", 8, 20, "clove mint", None),
+        ("board.bmerawdata", 12, 6, "1 2", None),
+    ],
+)
+def test_invented_files_in_other_labs_shapes_read_with_no_options(real_data, name, runs, channels, labels, test_s):
+    shown = preview(read([real_data / "made-up" / name]))
+    assert shown["count"] == runs and {len(entry["channels"]) for entry in shown["runs"]} == {channels}
+    assert sorted({label for entry in shown["runs"] for label in entry["labels"]}) == labels.split()
+    tests = [(part["from_s"], part["to_s"]) for part in shown["runs"][0]["phases"] if part["phase"] == "test"]
+    np.testing.assert_allclose(tests, [test_s] if test_s else [], atol=2)

@@ -174,7 +174,7 @@ def test_an_ambiguous_number_asks_for_the_decimal_sign(tmp_path, cell, sign, val
 
 
 def test_a_decimal_comma_that_is_given_separates_nothing(tmp_path):
-    assert read_text(tmp_path, "MQ3\n1,5\n1,5\n", decimal=",")[0].features.tolist() == [1.5]
+    assert read_text(tmp_path, "MQ3\n1,5\n1,5\n1,5\n", decimal=",")[0].features.tolist() == [1.5]
 
 
 def test_sensors_may_go_by_their_numbers(tmp_path):
@@ -190,6 +190,11 @@ def test_one_bad_reading_is_missing_and_the_rest_stand(tmp_path, cell):
     expected[0, 1] = np.nan
     np.testing.assert_array_equal(run.recording.readings, expected)
     assert said(run, f"line 2, where '{cell}' in MQ135") == (cell[:1] == "1")
+
+
+def test_a_garbled_first_row_of_counts_is_no_header(tmp_path):
+    (run,) = read_text(tmp_path, table(row="{n},{0:.0f},{1:.0f},{2:.0f}").replace("\n0,", "\nabout 0,"))
+    assert names(run) == NAMES and len(run.recording) == ROWS - 1 and said(run, "skipped: line 2")
 
 
 def test_many_bad_readings_are_refused_with_the_first_of_them(tmp_path):

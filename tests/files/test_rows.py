@@ -18,7 +18,10 @@ def as_workbook(rows):
     ("name", "content"),
     [
         ("list.csv", 'Monday\n\nsample_id,amount,lot\n007,1.5,"a, b"\n\n绿茶,2\n'.encode()),
-        ("list.csv", "\ufeffMonday;;\r\n;;\r\nSample ID;Amount;LOT\r\n007;1,5;a, b\r\n;;\r\n绿茶;2;\r\n".encode()),
+        (
+            "list.csv",
+            "\ufeffMonday;;\r\n;;\r\nSample ID;Amount;LOT\r\n007;1,5;a, b\r\n;;\r\n绿茶;2;\r\nTotal;3,5;\r\n".encode(),
+        ),
         ("list.txt", "Monday\r\rSampleID\tamount\tlot\r007\t1.5\ta, b\r\r绿茶\t2\r".encode()),
         (
             "list.xlsx",
@@ -41,6 +44,7 @@ def test_a_list_reads_alike_however_it_was_saved(name, content):
         (b"sample_id,Sample ID\na,b\n", "twice"),
         (b"sample_id,lot\na,b,c\n", "line 2 has more cells"),
         (b"sample_id,amount\na,much\n", "line 2: amount is 'much'"),
+        (b"sample_id,amount\na,inf\n", "line 2: amount is 'inf'"),
     ],
 )
 def test_a_faulty_list_is_refused_with_its_line(content, message):

@@ -1,10 +1,11 @@
 """What a file itself says of its phases: in a phase column, in its labels, or in marker lines."""
 
+import operator
 import re
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -87,7 +88,7 @@ def find_marks(table: Table, columns: Columns, readings: Floats, options: ReadOp
 
 
 def changes(cells: list[str]) -> list[int]:
-    return [row for row, (before, cell) in enumerate(pairwise(cells), 1) if cell != before]
+    return list(compress(count(1), map(operator.ne, cells, cells[1:])))
 
 
 def _events(cells: list[str]) -> list[Event]:
@@ -157,6 +158,13 @@ def _from_labels(table: Table, columns: Columns, readings: Floats) -> Marks | No
     events = [Event(row, cells[row]) for row in [0, *changes(cells)]]
     air = {text: not text or _meaning(text) in (Phase.BASELINE, Phase.CLEAN) for text in set(cells)}
     clean = [air[event.text] for event in events]
+    lasting = np.diff([event.row for event in events], append=len(cells))
+    for at in np.flatnonzero(lasting[:-1] + lasting[1:] > 2 * MARKER_ROWS).tolist() if clean[0] else ():
+        if not clean[at] and not clean[at + 1] and min(lasting[at : at + 2]) == 1:
+            raise FileError(
+                f"{table.where(events[at + 1].row)}: the label changes from {shown(events[at].text)} to "
+                f"{shown(events[at + 1].text)}, and one of them lasts a single row. Mend that row."
+            )
     if all(clean) or not clean[0] or not all(before or after for before, after in pairwise(clean)):
         return None
     if all(not before or not after for before, after in pairwise(cells)):

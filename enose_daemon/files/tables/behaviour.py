@@ -22,7 +22,9 @@ def behaviour(values: Floats) -> Behaviour:
     steps = np.diff(values)
     if not steps.any():
         return "constant"
-    if len(values) < EVIDENT_ROWS:
+    # Most columns end here: many values, and as many steps down as up.
+    noisy = len(set(values[:50].tolist())) > FEW and 0.3 < np.count_nonzero(steps > 0) / len(steps) < 0.65
+    if noisy or len(values) < EVIDENT_ROWS:
         return "measured"
     # A counter may wrap round often.
     counts = np.mean(steps == 1) >= 0.7 and np.mean((steps == 1) | (steps < -1)) >= 0.95

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from enose_daemon.lines import condition_of
 
 # Columns that say something about the run, each named as the field of ImportedRun that it fills.
 DESCRIBING = ("label", "group", "note", "purpose", "excluded", "operator", "assay", "sample_id", "lot", "expected")
+# The files of a folder have the same names.
+_condition_of = lru_cache(maxsize=1024)(condition_of)
 
 
 @dataclass
@@ -110,10 +113,10 @@ def _has_words(table: Table, column: int) -> bool:
 
 def _is_condition(table: Table, column: int) -> bool:
     name = table.header.names[column]
-    # The set of names matters only to those of one letter, and may be long.
-    among = table.header.names if len(name) < 12 and len(table.header.names) < 300 else ()
+    # Only names of one letter matter: `H` is no humidity beside `F` and `G`.
+    among = tuple(other for other in table.header.names[:300] if len(other) == 1) if len(name) < 12 else ()
     readable = column in table.numeric or not table.sampled(column)
-    return readable and condition_of(name, table.unit(column), among) is not None
+    return readable and _condition_of(name, table.unit(column), among) is not None
 
 
 def _find_roles(table: Table, guesses: dict[int, str], roles: dict[str, int], given: list[str]) -> None:

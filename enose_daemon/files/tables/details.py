@@ -38,7 +38,9 @@ def details(table: Table, columns: Columns) -> dict[str, list[str]]:
 
 def amounts(table: Table, columns: Columns) -> Floats:
     """NaN in the rows that have none."""
-    return table.column(columns.roles["amount"]) if "amount" in columns.roles else np.full(len(table.rows), np.nan)
+    return (
+        table.column(columns.roles["amount"]) if "amount" in columns.roles else np.broadcast_to(np.nan, len(table.rows))
+    )
 
 
 def spellings(cells: Iterable[str], remarks: list[str]) -> dict[str, str]:

@@ -34,6 +34,11 @@ def find_header(grid: Grid, start: int, width: int, numeric: list[int]) -> Heade
         (at, row) for at in range(start - 1, max(start - REACH, 0) - 1, -1) if (row := _names(grid, at, width, numeric))
     ]
     units = [""] * width
+    if len(found) > 1:
+        # A garbled first row of counts could pass for sensors that go by their numbers, but for the names above it.
+        lower, upper = ([row[column] for column in numeric] for _, row in found[:2])
+        if 2 * sum(map(is_number, lower)) >= len(lower) and all(name and not is_number(name) for name in upper):
+            found.pop(0)
     if len(found) > 1 and _are_units([found[0][1][column] for column in numeric]):
         units = [cell.strip("()[]-–—/ ") for cell in found.pop(0)[1]]
     at, names = found[0] if found else (start, [""] * width)

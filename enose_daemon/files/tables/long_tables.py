@@ -17,7 +17,7 @@ from enose_daemon.files.text.grid import Indices, check_shape, from_rows
 from enose_daemon.files.text.numbers import is_number
 from firmware_protocol import MAX_SENSORS
 
-_SENSOR = re.compile(r"(sensor|channel)( (name|id|type|index|idx|no|number))?|variable")
+_SENSOR = re.compile(r"(sensor|channel)( ?(name|id|type|index|idx|no|number))?|variable")
 _READING = re.compile(r"(sensor |gas )?(value|reading|resistance)( .*)?")
 _ERROR = re.compile(r"err(or)?( code)?")
 # The rows that are enough to tell a heater step by.
@@ -41,7 +41,8 @@ class Widened(NamedTuple):
 
 def widened(table: Table, options: ReadOptions) -> Widened:
     """Any other table is left as it is."""
-    key = _sensor_column(table, options)
+    named = _sensor_column(table, options)
+    key = _key_of_scans(table, options) if named is None and options.sensor_column is None else named
     sensors = _rows_by_sensor(table, key)
     candidates = _step_columns(table, max(sensors.values(), key=len), options)
     if key is None and not candidates:
@@ -53,7 +54,7 @@ def widened(table: Table, options: ReadOptions) -> Widened:
     if not stepping:
         readings = [column for column in readings if _READING.fullmatch(key_of(table.title(column)))] or readings
         if (
-            key is None
+            named is None
             or not readings
             or (options.sensor_column is None and not _takes_turns(table, sensors, readings))
         ):
@@ -81,6 +82,27 @@ def _sensor_column(table: Table, options: ReadOptions) -> int | None:
         return chosen_column(table, options.sensor_column, "sensor_column")
     named = (column for column, name in enumerate(table.header.names) if _SENSOR.fullmatch(key_of(name)))
     return next((c for c in named if 1 < len(set(table.texts(c))) <= min(MAX_SENSORS, len(table.rows) // 2)), None)
+
+
+def _key_of_scans(table: Table, options: ReadOptions) -> int | None:
+    """A column of a few numbers that take turns, each for the same round of heater steps, whatever it is called."""
+    for column, values in _small_numbers(table, np.arange(len(table.rows))):
+        levels, counts = np.unique(values, return_counts=True)
+        in_turn = np.count_nonzero(np.diff(values)) >= 2 * len(levels) > 2 and counts.min() > 0.8 * counts.max()
+        if not in_turn or role_of(table.header.names[column]) not in (None, "index"):
+            continue
+        if _step_columns(table, np.flatnonzero(values == levels[0]), options).keys() - {column}:
+            return column
+    return None
+
+
+def _small_numbers(table: Table, rows: Indices) -> list[tuple[int, Floats]]:
+    """The columns that count from 0 or 1 to no more than SMALL, with their values in the first of these rows."""
+    sample = table.values[rows[:JUDGED_ROWS]]
+    low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
+    small = (low >= 0) & (low <= 1) & (high <= SMALL)
+    found = zip(np.array([*table.numeric])[small].tolist(), sample.T[small], strict=True)
+    return [(column, values) for column, values in found if is_whole(values)]
 
 
 def _rows_by_sensor(table: Table, key: int | None) -> dict[str, Indices]:
@@ -111,11 +133,8 @@ def _step_columns(table: Table, rows: Indices, options: ReadOptions) -> dict[int
     if options.label_column is not None and table.header.line is None:
         return {}
     found = {}
-    sample = table.values[rows[:JUDGED_ROWS]]
-    small = (np.fmin.reduce(sample) <= 1) & (np.fmax.reduce(sample) <= SMALL) & (np.fmin.reduce(sample) >= 0)
-    for column, values in zip(np.array([*table.numeric])[small].tolist(), sample.T[small], strict=True):
-        role = role_of(table.header.names[column])
-        if role not in (None, "heater_step", "index", "phase", "status") or not is_whole(values):
+    for column, values in _small_numbers(table, rows):
+        if (role := role_of(table.header.names[column])) not in (None, "heater_step", "index", "phase", "status"):
             continue
         levels, places = np.unique(values[np.isfinite(values)], return_inverse=True)
         moves = np.diff(places) % max(len(levels), 1)

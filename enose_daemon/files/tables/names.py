@@ -1,6 +1,7 @@
 """What a column's name says that it is for."""
 
 import re
+from functools import lru_cache
 
 from enose_daemon.files.text.numbers import words
 
@@ -14,14 +15,14 @@ _ROLES = {
     "time": rf"(?!(?:s|in|at|min|pc)$)(?:{_TIME})(?: (?:{_TIME}))*|x value|real time clock|time(?:stamp)? since .*",
     # What another program made of the readings.
     "other": r"(?:.* )?(?:pred|predicted|prediction|detected|estimated|confidence|probability)(?: .*)?",
-    "heater_step": r"(?:.* )?(?:gas (?:index|idx)|(?:heater|profile) (?:\w+ )?(?:step|index|idx)(?: index| no)?)",
+    "heater_step": r"(?:.* )?(?:gas ?(?:index|idx)|(?:heater|profile) ?(?:\w+ )?(?:step|index|idx)(?: index| no)?)",
     "phase": r"(?:\w+ )?(?:phase|fase|stage|state|step|mode|status|event|marker|valve|pump|阶段)(?: name| id)?",
     "label": r"(?:\w+ ){0,2}(?:labels?|class|classes|category|annotation|kelas|classe|clase|klasse|标签|类别)"
-    r"(?: [a-z]+)?|(?:\w+ )?target(?: name| id)?",
+    r"(?: [a-z]+|tag|name|id)?|(?:\w+ )?target(?: name| id)?",
     "smell": r"(?:sample |gas )?(?:gas|odou?r|smell|aroma|analyte|substance|type|name|quality|sample|y)",
     "lot": r"lot(?: id| no| number| name)?",
     "group": r"(?:group|batch|bottle|session|day)(?: id| no| number| name)?",
-    "sample_id": r"sample id",
+    "sample_id": r"sample ?id",
     "run": r"(?:run|trial|cycle|measurement|experiment|repetition)(?: id| no| number)?|id|file ?(?:name)?",
     "index": r"index|idx|row|line|seq|sequence|frame|unnamed \d+"
     r"|(?:serial|sample|row|s) (?:no|number|index)|.+ id|序号",
@@ -46,10 +47,13 @@ _CHANNEL = re.compile(r"\b(?:sensor|channel|ch|adc|analog|raw|volts?|voltage|val
 _NUMBERED = re.compile(r"[a-z]{1,8} \d+")
 
 
+# The files of a folder have the same names.
+@lru_cache(maxsize=1024)
 def key_of(name: str) -> str:
     return " ".join(words(name[:120]))
 
 
+@lru_cache(maxsize=1024)
 def role_of(name: str) -> str | None:
     key = key_of(name)
     return next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(key)), None)

@@ -70,6 +70,8 @@ def read_recordings(
         elapsed = time_column.even_out(seconds[first:end])
         found, said = _boundaries(table, elapsed, marks.within(first, end), options)
         check_runs(table.grid.name, len(runs) + len(found))
+        if not found and len(seconds) == MIN_ROWS:
+            raise NoReadings(table.grid.name, "two rows of numbers, which are no recording")
         for start, test, clean, stop in found or [Boundaries(0, end - first - 1, end - first, end - first)]:
             rows = slice(first + start, first + stop)
             phases = (
@@ -132,9 +134,17 @@ def _breaks(about: dict[str, list[str]], marks: Marks, options: ReadOptions) -> 
     # An id that changes with each row counts rows.
     if "run" in about and (options.run_column or np.median(stretches(about["run"]) or [0]) >= CURVE_ROWS):
         columns.append(about["run"])
-    # A value written once holds for the empty cells below it.
-    written = [[(row, cell) for row, cell in enumerate(cells) if cell] for cells in columns]
+    # A value written once holds for the empty cells below it. One that is written for a span of rows ends with it.
+    spans = [np.median(stretches(cells) or [0]) >= CURVE_ROWS and _gaps_last(cells) for cells in columns]
+    written = [
+        [(row, cell) for row, cell in enumerate(cells) if cell or ends]
+        for cells, ends in zip(columns, spans, strict=True)
+    ]
     return {row for cells in written for (_, above), (row, cell) in pairwise(cells) if cell != above}
+
+
+def _gaps_last(cells: list[str]) -> bool:
+    return all(len(list(same)) >= CURVE_ROWS for cell, same in groupby(cells) if not cell)
 
 
 def _pieces(table: Table, columns: Columns, seconds: Floats, breaks: set[int]) -> list[tuple[int, int]]:
@@ -193,7 +203,8 @@ def _usable_rows(table: Table, columns: Columns, time: Moments) -> Indices:
 def _readings(table: Table, columns: Columns, channels: tuple[Sensor, ...]) -> Floats:
     places = columns.sensors + columns.conditions
     readings = table.numbers(places)
-    if (garbled := np.isinf(readings)).any():
+    plain = table.is_plain and all(column in table.numeric for column in places)
+    if not plain and (garbled := np.isinf(readings)).any():
         counts = garbled.sum(axis=0)
         # A garbled condition is no reason to refuse the smells.
         place = int(
@@ -205,7 +216,8 @@ def _readings(table: Table, columns: Columns, channels: tuple[Sensor, ...]) -> F
             raise FileError(f"{table.where(row)}: {fault}. Mend it, or leave the column out with --columns.")
         columns.remarks.append(f"taken as missing: {table.lines(table.rows[garbled.any(axis=1)])}, where {fault}")
         readings[garbled] = np.nan
-    columns.remarks += blank_error_codes(channels, readings)
+    if not plain:
+        columns.remarks += blank_error_codes(channels, readings)
     if empty := [channels[n].name for n in np.flatnonzero(np.isnan(readings[0])) if np.isnan(readings[:, n]).all()]:
         columns.remarks.append(f"no values in {', '.join(empty)}")
     return readings

@@ -15,6 +15,7 @@ from enose_daemon.files.tables.header import Header, find_header, is_header
 from enose_daemon.files.tables.scan import Line, scan
 from enose_daemon.files.text.grid import Grid, Indices, check_shape, spread
 from enose_daemon.files.text.numbers import cell_value, decimal_sign, is_missing, is_number, unit_of
+from enose_daemon.lines import may_be_error_code
 
 # Rows before the first header are left over from an earlier session, if there are no more than this.
 STALE_ROWS = 10
@@ -74,6 +75,16 @@ class Table:
             if column not in self.numeric:
                 values[:, place] = [cell_value(cell, self.decimal) for cell in self.texts(column)]
         return values
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether no cell in the columns of numbers is garbled, or may be an error code."""
+        # numpy is slow over short rows, so 64 are taken as one. A code lies beyond its column's readings.
+        whole, width = len(self.values) // 64 * 64, len(self.numeric)
+        wide, rest = self.values[:whole].reshape(-1, 64 * width), self.values[whole:]
+        ends = [end.reduce(wide).reshape(64, width) for end in (np.fmin, np.fmax) if whole]
+        few = np.vstack([*ends, rest])
+        return not may_be_error_code(np.array([np.fmin.reduce(few), np.fmax.reduce(few)])).any()
 
     @cached_property
     def _sample(self) -> list[list[str]]:
@@ -165,7 +176,8 @@ def _first_row(grid: Grid, kinds: NDArray[np.uint8], width: int, numeric: list[i
 
     if _counts_columns(grid.lines[start].split(grid.separator), numeric) and len(rows) > 1:
         return start + 1
-    while start and kinds[start - 1] in (Line.SOILED, Line.TORN) and not is_header(grid, start - 1, width, numeric):
+    header = find_header(grid, start, width, numeric).place
+    while start and kinds[start - 1] in (Line.SOILED, Line.TORN) and start - 1 != header:
         start -= 1
     return start
 

@@ -13,6 +13,7 @@ from enose_daemon.lines import is_log
 
 # A quoted cell may go on for this many lines.
 QUOTED_LINES = 20
+SAMPLE_CHARACTERS = 2500
 
 
 def from_text(name: str, data: bytes, decimal: str | None) -> Grid:
@@ -21,6 +22,8 @@ def from_text(name: str, data: bytes, decimal: str | None) -> Grid:
     lines = unwrapped(lines)
     sample = [lines[at] for at in spread(len(lines))]
     check_shape(name, 1, max((line.count(sign) for line in sample for sign in SEPARATORS + " "), default=0) // 4)
+    # A few long lines show as much as many short ones.
+    sample = sample[:: min(1 + sum(map(len, sample)) // SAMPLE_CHARACTERS, 5)]
     bare = [PREFIX.sub("", line) for line in sample]
     if is_log(bare):
         return from_log(name, lines, numbers)

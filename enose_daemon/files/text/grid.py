@@ -1,11 +1,13 @@
 """A file of any format, as lines that all split into cells in one way."""
 
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from enose_daemon.files.limits import MAX_CELLS, MAX_COLUMNS, MAX_LINES, FileError
@@ -33,9 +35,11 @@ class Lines:
     ends: Indices
 
     @classmethod
-    def split(cls, data: bytes) -> "Lines":
-        codes = np.frombuffer(data, np.uint8)
-        breaks = [at + np.flatnonzero(codes[at : at + CHUNK] == ord("\n")) for at in range(0, len(data), CHUNK)]
+    def split(cls, data: bytes, name: str = "The file") -> "Lines":
+        codes, breaks, count = np.frombuffer(data, np.uint8), [], 0
+        for at in range(0, len(data), CHUNK):
+            breaks.append(at + np.flatnonzero(codes[at : at + CHUNK] == ord("\n")))
+            check_shape(name, count := count + len(breaks[-1]), 1)
         ends = np.concatenate([*breaks, [len(data)]])
         return cls(data, np.append(0, ends[:-1] + 1), ends)
 
@@ -71,18 +75,14 @@ class Lines:
         """One cell of each line; empty where the line is too short."""
         if separator is None:
             return ["".join(line.split(None, column + 1)[column : column + 1]) for line in self]
-        found = []
-        # Equal cells share one string.
-        known: dict[bytes, str] = {}
+        data, found = self.data, list[str]()
         for block in self.blocks():
             low, high = block.starts.min(), block.ends.max()
-            marks = low + np.flatnonzero(np.frombuffer(self.data, np.uint8)[low:high] == ord(separator))
+            marks = low + np.flatnonzero(np.frombuffer(data, np.uint8)[low:high] == ord(separator))
             marks, first = np.append(marks, high), np.searchsorted(marks, block.starts)
             starts = marks.take(first + column - 1, mode="clip") + 1 if column else block.starts
             ends = np.minimum(marks.take(first + column, mode="clip"), block.ends)
-            cells = [self.data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-            known = {cell: known.get(cell) or cell.decode().strip() for cell in set(cells)}
-            found += [known[cell] for cell in cells]
+            found += _texts(data, starts, np.maximum(ends, starts))
         return found
 
 
@@ -101,6 +101,19 @@ class Grid:
 
     def shown(self, at: int | np.intp) -> str:
         return self.lines[at].replace(JOINER, ", ").strip(", ")
+
+
+def _texts(data: bytes, starts: Indices, ends: Indices) -> list[str]:
+    """A phase or a label lasts for many rows, so only the cells that differ from the one above are decoded."""
+    sizes, new = ends - starts, np.ones(len(starts), bool)
+    if 0 < (width := sizes.max()) <= 32 and starts.max() + width <= len(data):
+        cells = sliding_window_view(np.frombuffer(data, np.uint8), width)[starts] * (np.arange(width) < sizes[:, None])
+        cells = cells.view(f"S{width}").ravel()
+        new[1:] = cells[1:] != cells[:-1]
+    texts = [
+        data[start:end].decode().strip() for start, end in zip(starts[new].tolist(), ends[new].tolist(), strict=True)
+    ]
+    return list(np.array(list(map(sys.intern, texts)), dtype=object)[np.cumsum(new) - 1].tolist())
 
 
 def spread(count: int) -> list[int]:
@@ -128,9 +141,7 @@ def lines_of(name: str, data: bytes) -> tuple[Lines, Indices]:
         data = re.sub(_TERMINAL_CODES.encode(), b"", data)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    codes = np.frombuffer(data, np.uint8)
-    check_shape(name, sum(np.count_nonzero(codes[at : at + CHUNK] == 10) for at in range(0, len(data), CHUNK)), 1)
-    lines = Lines.split(data)
+    codes, lines = np.frombuffer(data, np.uint8), Lines.split(data, name)
     filled = np.flatnonzero(lines.ends > lines.starts)
     suspects = filled[np.isin(codes[lines.starts[filled]], list(_FILLERS))]
     blank = [at for at in suspects.tolist() if not data[lines.starts[at] : lines.ends[at]].strip(_FILLERS)]

@@ -45,7 +45,7 @@ def is_missing(cell: str) -> bool:
 
 def unit_of(cell: str) -> str | None:
     """The unit beside a number, empty if it has none, and None if the cell is no number."""
-    if cell.replace(",", ".").replace(".", "", 1).isdecimal():
+    if cell.isdecimal() or cell.replace(",", ".").replace(".", "", 1).isdecimal():
         return ""
     cell = plain(cell)
     match = _WRITTEN["."].fullmatch(cell) or _WRITTEN[","].fullmatch(cell)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,11 +16,12 @@ from enose_daemon.files.sources import WORKBOOKS, File
 from enose_daemon.files.text.dates import moments
 from enose_daemon.files.text.escaping import unescaped
 from enose_daemon.files.text.grid import without_codes
-from enose_daemon.files.text.numbers import decimal_sign, is_missing, number, words
+from enose_daemon.files.text.numbers import decimal_sign, is_missing, is_number, number, words
 from enose_daemon.files.text.workbook import worksheets
 
 # A header stands within this many lines of the top.
 TITLE_LINES = 200
+_INFINITE = re.compile("inf|∞", re.IGNORECASE)
 
 Lines = Iterator[tuple[int, list[str]]]
 
@@ -44,7 +46,7 @@ class Row:
         return cell if self.separator is None else unescaped(cell)
 
     def number(self, column: str) -> float | None:
-        if not (cell := self.text(column)) or is_missing(cell):
+        if not (cell := self.text(column)) or (is_missing(cell) and not _INFINITE.search(cell)):
             return None
         if cell.isdecimal() and len(cell) < 16:
             return float(cell)
@@ -104,6 +106,10 @@ def read_list(file: File, columns: Collection[str], options: ReadOptions, option
             rows.append(Row(file.name, line, dict(zip(names, cells, strict=False)), separator, options))
         if len(rows) > MAX_RUNS:
             raise FileError(f"{file.name} has more than {MAX_RUNS:,} rows. Import it in parts.")
+    if len(rows) > 1:
+        first, *others = filter(None, rows[-1].cells.values())
+        if first.casefold().rstrip(":") in ("total", "sum") and all(map(is_number, others)):
+            rows.pop()
     return rows
 
 
