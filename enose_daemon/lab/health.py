@@ -64,8 +64,8 @@ def _sensor(session: Session, own: Select[Run], runs: Sequence[Run], arrays: lis
     return SensorHealth(
         name=arrays[-1].names[index],
         state=state,
-        since_run_id=since and since.id,
-        since=since and since.measured_at,
+        since_run_id=since.id if since else None,
+        since=since.measured_at if since else None,
         replaced=bool(renewed),
         runs=len(states),
         flagged_runs=sum(each != "ok" for each in states),

@@ -89,9 +89,10 @@ def class_map(registry: Registry, assay: str) -> ClassMap:
         if run.id in issued and inputs.is_current(run, model) and not (run.excluded or run.damaged)
     ]
     plane = Plane(store, snapshot, samples)
+    results = [issued[run.id] for run in samples]
     points = [
-        SamplePoint(**dict(point) | {"label": issued[point.run_id].label}, status=issued[point.run_id].status)
-        for point in plane.place(snapshot, samples)
+        SamplePoint(run_id=point.run_id, label=str(result.label), x=point.x, y=point.y, status=result.status)
+        for point, result in zip(plane.place(snapshot, samples), results, strict=True)
     ]
     return ClassMap(model_id=model.id, training=plane.training, samples=points)
 

@@ -17,6 +17,7 @@ const COLOURS = [
 ];
 const LONGEST_LABEL = 28;
 const NAMED_ON_AXIS = 36;
+const PIXELS_A_NAME = 16;
 
 Object.assign(Chart.defaults, {
   animation: false,
@@ -62,14 +63,24 @@ export function lines(description, datasets, scales, plugins = []) {
 }
 
 export function axis(text, more = {}) {
-  return { type: "linear", title: { display: true, text }, ...more };
+  return { type: "linear", title: { display: true, text }, afterBuildTicks: dropCrowdedEnd, ...more };
+}
+
+/** An axis that ends with its data has a last tick there, which can run into the one before. */
+function dropCrowdedEnd({ ticks }) {
+  const [first, second, last] = ticks.slice(-3).map(({ value }) => value);
+  if (last - second < (second - first) / 2) ticks.pop();
 }
 
 /** An axis with a place for each sensor. All are named, as long as the names fit. */
 export function sensorAxis(sensors) {
   return {
     grid: { display: false },
-    ticks: { autoSkip: sensors > NAMED_ON_AXIS, maxRotation: 90, font: { size: 10 } },
+    ticks: {
+      autoSkip: sensors > Math.min(NAMED_ON_AXIS, innerWidth / PIXELS_A_NAME),
+      maxRotation: 90,
+      font: { size: 10 },
+    },
   };
 }
 

@@ -104,6 +104,9 @@ export function projectionView({ training, before, after }) {
       ["Reference before", before, CROSS],
       ["Reference after", after, HIGHLIGHT],
     ]),
-    h("p.hint", "Dots are training runs. After a good calibration the reference lies among those of its own class."),
+    h(
+      "p.hint",
+      "Dots are training runs. After a good calibration the reference lies nearest its own class. A model that is less sure draws it towards the middle.",
+    ),
   ];
 }

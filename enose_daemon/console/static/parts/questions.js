@@ -48,7 +48,12 @@ function question({ run, candidates }) {
   };
   const guesses = listed(candidates.slice(0, GUESSES).map((each) => `${each.label} (${chance(each.probability)})`));
   const known = [moment(run.measured_at), run.group, run.note].filter(Boolean).map((fact) => ` · ${fact}`);
-  const about = h("p.about", runLink(run.id), known, h("small", `Guesses: ${guesses}`));
+  const about = h(
+    "p.about",
+    runLink(run.id),
+    known,
+    h("small", run.predicted_status === "unknown" ? "It is like no class that was taught." : `Guesses: ${guesses}`),
+  );
   return h("div.question", about, answerForm(run, button("I don't know", dismiss)));
 }
 
