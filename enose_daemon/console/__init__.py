@@ -17,6 +17,7 @@ from enose_daemon.console import policy
 from enose_daemon.console.record import record
 from enose_daemon.lab.models import transfer
 from enose_daemon.lab.station import Station
+from enose_daemon.lab.worklists import reading
 
 STATIC = Path(__file__).with_name("static")
 
@@ -42,7 +43,12 @@ def mount(app: FastAPI, station: Station) -> None:
         """What the pages must know before their first call."""
         setup = {
             "tokenNeeded": station.settings.token is not None,
-            "mostBytes": {"file": files.MAX_FILE_BYTES, "zip": files.MAX_TOTAL_BYTES, "model": transfer.MAX_FILE_BYTES},
+            "mostBytes": {
+                "file": files.MAX_FILE_BYTES,
+                "zip": files.MAX_TOTAL_BYTES,
+                "model": transfer.MAX_FILE_BYTES,
+                "worklist": reading.MAX_FILE_BYTES,
+            },
             "readOptions": [{"name": option.name, **option.metadata} for option in fields(files.ReadOptions)],
         }
         return Response(f"export default {json.dumps(setup)};", media_type="text/javascript", headers=policy.CONSOLE)

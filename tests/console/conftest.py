@@ -3,8 +3,9 @@ from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.console import Tab, train
-from support.daemon import bench
+from support.console import Tab, small_board, train
+from support.daemon import TEA, bench
+from support.labs import dilutions, standard
 from support.rig import PATIENCE_S
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -68,3 +69,25 @@ def trained_folder(three_classes, tmp_path):
 @pytest.fixture
 def trained(trained_folder, daemons):
     return daemons.enter_context(bench(trained_folder))
+
+
+@pytest.fixture(scope="session")
+def four_assays(tmp_path_factory):
+    with bench(tmp_path_factory.mktemp("four-assays"), small_board()) as served:
+        train(served)
+        standard(served)
+        dilutions(served)
+        standard(served, "house tea", TEA, reference=TEA)
+    return served.data
+
+
+@pytest.fixture
+def assays_folder(four_assays, tmp_path):
+    """Holds data/, with simulated runs and models of: default (1), house wine (2), strength (3), house tea (4)."""
+    shutil.copytree(four_assays, tmp_path / "data")
+    return tmp_path
+
+
+@pytest.fixture
+def lab(assays_folder, daemons):
+    return daemons.enter_context(bench(assays_folder, small_board()))

@@ -18,7 +18,7 @@ def test_a_technician_trains_calibrates_measures_answers_and_imports(served, ope
         coming = page.locator(".round [aria-current=step]").inner_text()
         if done == 5:
             page.reload()
-        tab.sees(f"Next: {coming}")
+        tab.sees(f"Put in {coming}.", ".task")
         order.append(coming)
         board.present(coming, (0.25, 0.14, 1.0, 0.25)[done // 3])
         tab.press("Measure it")

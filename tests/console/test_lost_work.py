@@ -65,9 +65,9 @@ def test_not_knowing_goes_on_record(trained, open_tab):
 
 def test_what_is_typed_outlasts_a_change_of_page_and_a_reload(trained, open_tab):
     tab = open_tab(trained, "train")
-    tab.press("Make the plan")
     typed = {
-        "train": ("Bottle or day (optional)", "crate 2"),
+        "train": ("Bottles or days, one a line (optional)", "crate 2"),
+        "worklists": ("Sample ids, one a line", "A\nB"),
         "measure": ("Note on the sample (optional)", "vial 7"),
         "review/1": ("Note", "The cap was loose"),
     }

@@ -13,12 +13,12 @@ def test_a_failed_or_excluded_run_comes_up_again_in_the_plan(served, open_tab):
     served.simulator.at(100, served.simulator.reboot)
     tab.press("Measure it")
     tab.sees("Run 1 failed")
-    tab.sees(f"Next: {first}")
+    tab.sees(f"Put in {first}.", ".task")
     tab.press("Measure it")
     tab.sees("1 of 10 runs done")
     served.http.patch("/runs/2", json={"excluded": True}).raise_for_status()
     tab.page.reload()
-    tab.sees(f"Next: {first}")
+    tab.sees(f"Put in {first}.", ".task")
     expect(tab.button("Train the model")).to_be_disabled()
 
 

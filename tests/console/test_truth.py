@@ -106,7 +106,9 @@ def test_the_plan_does_not_tick_a_run_that_training_would_drop(served, open_tab)
     tab.press("Measure it")
     tab.sees("Run 1 does not count: it shows no response")
     tab.sees("0 of 10 runs done")
-    tab.sees(f"Next: {first}")
+    expect(tab.page.locator(".round .done")).to_have_count(0)
+    tab.press("Plan 1 run again")
+    tab.sees(f"Put in {first}.", ".task")
 
 
 def test_the_history_and_the_record_show_insisting_and_going_back_and_who_did(trained, open_tab):

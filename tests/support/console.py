@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from support.daemon import TEA
 from support.rig import wait_until
 
-from enose_daemon.simulator import UNTAUGHT
+from enose_daemon.simulator import UNTAUGHT, Synthetic
 
 SMELLS = ("beer", "wine", TEA)
 
@@ -55,6 +55,16 @@ class Tab:
     def sees(self, text, within="body"):
         expect(self.page.locator(within)).to_contain_text(text, use_inner_text=True)
 
+    def choose(self, assay):
+        self.field("Assay").select_option(assay)
+
+    def printed(self, link):
+        """The page that this link opens."""
+        with self.page.context.expect_page() as opened:
+            self.link(link).first.click()
+        expect(opened.value.locator("h1")).to_be_visible()
+        return opened.value
+
     def plotted(self, name):
         """The datasets of the plot with this description."""
         canvas = self.page.get_by_role("img", name=name)
@@ -65,6 +75,10 @@ class Tab:
     def excuse(self, *texts):
         """Drops the trouble that a test caused on purpose."""
         self.trouble[:] = [each for each in self.trouble if not any(text in each for text in texts)]
+
+
+def small_board():
+    return Synthetic(sensors=8, rate_hz=0.25)
 
 
 def train(served, labels=SMELLS):

@@ -73,13 +73,20 @@ export async function agreed(question, consequence, yes) {
   return (await choose(question, consequence, [[yes, true]])) ?? false;
 }
 
+/** As `agreed`, for a step that goes on record. Resolves to the reason that was typed, or to null. */
+export async function reasonFor(question, consequence, yes) {
+  const reason = textInput();
+  const more = field("Reason (optional)", reason);
+  return (await choose(question, consequence, [[yes, true]], more)) && reason.value.trim();
+}
+
 /** Asks which of these [text, value] is meant, the likeliest last. Resolves to its value, or to null for none. */
-export function choose(question, explanation, options) {
+export function choose(question, explanation, options, more = null) {
   const choice = ([text], i) =>
     h(i === options.length - 1 ? "button.primary" : "button", { type: "button", onclick: () => dialog.close(i) }, text);
   const leave = h("button", { type: "button", onclick: () => dialog.close("") }, "Leave it");
   const choices = h("div.row", leave, options.map(choice));
-  const dialog = h("dialog", { "aria-label": question }, h("h2", question), h("p", explanation), choices);
+  const dialog = h("dialog", { "aria-label": question }, h("h2", question), h("p", explanation), more, choices);
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {

@@ -10,11 +10,16 @@ operator.oninput = () => localStorage.setItem("enose.operator", operator.value);
 /** No answer came, as opposed to a refusal. */
 export class Unreachable extends Error {}
 
-/** The response, if it is not a refusal. Parameters that are null or empty are left out; a list repeats one. */
-export async function call(path, query = {}, options = {}) {
+/** Parameters that are null or empty are left out; a list repeats one. */
+export function addressOf(path, query) {
   const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
   const given = pairs.filter(([, value]) => (value ?? "") !== "");
-  const address = given.length ? `${path}?${new URLSearchParams(given)}` : path;
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+/** The response, if it is not a refusal. */
+export async function call(path, query = {}, options = {}) {
+  const address = addressOf(path, query);
   const token = await currentToken();
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   const response = await fetch(address, { cache: "no-store", headers, ...options }).catch(() => {

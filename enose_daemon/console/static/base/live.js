@@ -7,18 +7,39 @@ const RETRY_MS = 2000;
 const BUSY_POLL_MS = 1000;
 // The daemon speaks every 5 s. A pulled cable closes no connection, so silence is the only sign of it.
 const SILENCE_MS = 16000;
+const ASSAY_KEY = "enose.assay";
+export const DEFAULT_ASSAY = "default";
 
 /**
  * `run` is the one that the instrument is on, or else the newest that was measured here.
  * `up` is null while it is not known: at first, and after the tab was hidden.
+ * `assay` is the chosen one of `assays`, or null until it has been read. The model in `status` is that assay's.
+ * `heard` counts the daemon's messages.
  */
-export const live = { up: null, connections: 0, status: null, run: null };
+export const live = { up: null, connections: 0, heard: 0, status: null, run: null, assay: null, assays: [] };
 
 const changes = new EventTarget();
 let connection = new AbortController();
 let reading = Promise.resolve();
 let queued = null;
 let poll;
+// Each tab has its own, and a new tab starts with the one that was chosen last.
+let chosen = sessionStorage.getItem(ASSAY_KEY) ?? localStorage.getItem(ASSAY_KEY);
+
+export function assayNamed(name) {
+  return live.assays.find((assay) => assay.name === name);
+}
+
+export function activeAssays(assays = live.assays) {
+  return assays.filter(({ retired_at }) => !retired_at);
+}
+
+export function chooseAssay(name) {
+  chosen = name;
+  localStorage.setItem(ASSAY_KEY, name);
+  if (live.assay && live.assay.name !== name) tell({ assay: null });
+  return refresh();
+}
 
 /** Why no run can start now, or "" if one can. */
 export function obstacle() {
@@ -76,11 +97,18 @@ async function read() {
   clearTimeout(poll);
   const current = connection;
   try {
-    const status = await get("/status", {}, current.signal);
+    const asked = chosen;
+    const { items: assays } = await get("/assays", { retired: true }, current.signal);
+    const active = activeAssays(assays);
+    const assay = active.find(({ name }) => name === asked) ?? active.find(({ model }) => model) ?? active[0];
+    const status = await get("/status", { assay: assay.name }, current.signal);
     const run = status.run_id
       ? await get(`/runs/${status.run_id}`, {}, current.signal)
       : (await get("/runs", { imported: false, limit: 1 }, current.signal)).items[0];
-    tell({ up: true, status, run: run ?? null });
+    // A choice that was made meanwhile has queued its own reading.
+    if (chosen !== asked) return;
+    sessionStorage.setItem(ASSAY_KEY, (chosen = assay.name));
+    tell({ up: true, status, run: run ?? null, assay, assays });
     if (status.busy) poll = setTimeout(refresh, BUSY_POLL_MS);
   } catch {
     current.abort();
@@ -114,16 +142,17 @@ function shownAgain() {
 async function listen() {
   connection = new AbortController();
   const giveUp = () => connection.abort();
-  const gist = (status) => JSON.stringify({ ...status, free_bytes: 0 });
   let silence = setTimeout(giveUp, SILENCE_MS);
   let first = true;
   try {
-    for await (const [topic, news] of events(["status", "run"], connection.signal)) {
+    for await (const _ of events(["status", "run"], connection.signal)) {
       clearTimeout(silence);
       silence = setTimeout(giveUp, SILENCE_MS);
       if (first) live.connections += 1;
-      if (first || topic === "run" || gist(news) !== gist(live.status)) refresh();
       first = false;
+      // The message tells only of the default assay and of one worklist, so it is just the cue to read.
+      live.heard += 1;
+      refresh();
     }
   } catch {
     // However the stream ended, the remedy is to connect again.

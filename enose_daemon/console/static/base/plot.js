@@ -3,6 +3,7 @@ import { h } from "./dom.js";
 
 export const INK = "#0b6b70";
 export const WARM = "#c2570c";
+export const BAD = "#a11f1a";
 const COLOURS = [
   "#1f6fc4",
   "#e07b00",
@@ -60,6 +61,12 @@ export function lines(description, datasets, scales, plugins = []) {
     hover: { mode: null },
   };
   return plot(description, { type: "line", data: { datasets }, options, plugins });
+}
+
+/** A chart's `onClick`, for points that have a `run_id`. */
+export function openRun(_, hits, { data }) {
+  const id = hits.map(({ datasetIndex, index }) => data.datasets[datasetIndex].data[index].run_id).find(Boolean);
+  if (id) location.hash = `#review/${id}`;
 }
 
 export function axis(text, more = {}) {

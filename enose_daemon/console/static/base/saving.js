@@ -1,6 +1,6 @@
 // Links to what the daemon hands out. A link cannot send a token, so with one the file is fetched first.
 import { perform } from "./controls.js";
-import { call } from "./daemon.js";
+import { addressOf, call } from "./daemon.js";
 import { h } from "./dom.js";
 import { tokenInUse } from "./token.js";
 
@@ -12,7 +12,12 @@ export function downloadLink(text, path, name) {
 }
 
 export function recordLink(text, calibrationId) {
-  const path = `/calibrations/${calibrationId}/record`;
+  return printLink(text, `/calibrations/${calibrationId}/record`);
+}
+
+/** A page to print, which opens in a new tab. */
+export function printLink(text, route, query = {}) {
+  const path = addressOf(route, query);
   return link(text, { href: path, target: "_blank" }, async () => {
     // Opened before the wait: afterwards a browser takes it for a pop-up.
     const tab = open();

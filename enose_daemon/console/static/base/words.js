@@ -11,6 +11,7 @@ export const FLAGS = {
   sparse: "too many frames were lost",
 };
 
+const FIGURE = new Intl.NumberFormat("en", { maximumSignificantDigits: 4, useGrouping: false });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export function moment(time) {
@@ -51,6 +52,15 @@ export function chance(probability) {
     : probability < 0.01
       ? `<\u00a0${percent(0.01)}`
       : percent(probability);
+}
+
+/** Four significant digits, as in the printed reports. */
+export function figure(value) {
+  return FIGURE.format(value);
+}
+
+export function withUnit(value, unit) {
+  return unit ? `${figure(value)}\u00a0${unit}` : figure(value);
 }
 
 export function change(share) {

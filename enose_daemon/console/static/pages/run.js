@@ -5,11 +5,16 @@ import { card, columns, facts, fill, h, pageLink, table } from "../base/dom.js";
 import { follow, live } from "../base/live.js";
 import { moment } from "../base/words.js";
 import { answerable, conditions, faults, grounds, resultOf, teaching, verdict } from "../parts/answer.js";
+import { severalAssays } from "../parts/assay.js";
 import { bandCard } from "../parts/band.js";
+import { checkOf, checkVerdict } from "../parts/checks.js";
 import { curves, storedTrace } from "../parts/curves.js";
 import { editorCard } from "../parts/editor.js";
+import { briefFinding, combined, combinedOf, sampleName } from "../parts/finding.js";
 import { fingerprint } from "../parts/fingerprint.js";
+import { reportLinks } from "../parts/lots.js";
 import { excerpt } from "../parts/notes.js";
+import { runNews } from "../parts/series.js";
 
 export function runPage(signal, id) {
   const [overview, pictures, band, result, print, history] = Array.from({ length: 6 }, () => h("div.stack"));
@@ -21,7 +26,8 @@ export function runPage(signal, id) {
     const issued = await resultOf(run);
     const paths = [`/runs/${id}/results`, `/runs/${id}/use`, `/runs/${id}/labels`];
     const [results, use, labels] = await Promise.all(paths.map((path) => get(path)));
-    return { run, ...issued, results, use, labels, edits: (await get("/edits", { run: id })).items };
+    const [sample, check] = await Promise.all([combinedOf(run), checkOf(run)]);
+    return { run, ...issued, sample, check, results, use, labels, edits: (await get("/edits", { run: id })).items };
   }
 
   let drawn;
@@ -40,12 +46,19 @@ export function runPage(signal, id) {
 
   const again = follow(
     signal,
-    () => [progress(), live.status.last_edit_id, live.status.model?.model_id],
+    () => [progress(), runNews()],
     load,
-    ({ run, answer, provenance, results, use, labels, edits }) => {
+    ({ run, answer, provenance, sample, check, results, use, labels, edits }) => {
       fill(overview, about(run), conditions(run), faults(run), h("p", teaching(use)));
-      const issued = [verdict(run, answer), answer && grounds(answer, provenance)];
-      fill(result, card("Answer", issued, rescoring(run, results, again)));
+      const issued = [
+        run.purpose === "check" ? checkVerdict(run, check) : verdict(run, answer),
+        answer && grounds(answer, provenance),
+      ];
+      fill(
+        result,
+        card("Answer", issued, rescoring(run, results, again), reportLinks(run)),
+        sample && h("section.card", { id: "combined" }, combined(sample)),
+      );
       fill(history, labelHistory(labels), otherChanges(edits));
       editor.hidden = false;
       editor.show(run);
@@ -62,10 +75,10 @@ export function runPage(signal, id) {
 /** A later model's answer is added to the record, so it is not asked merely because the run is looked at. */
 function rescoring(run, results, asked) {
   const later = results.filter(({ rescored }) => rescored);
-  const row = ({ issued_at, operator, model_id, label, status, reason }) => [
-    [moment(issued_at), h("small", operator)],
-    `Model ${model_id}`,
-    status === "ok" ? label : [status, h("small", reason)],
+  const row = (result) => [
+    [moment(result.issued_at), h("small", result.operator)],
+    `Model ${result.model_id}`,
+    briefFinding(result),
   ];
   const ask = async () => {
     await send(`/runs/${run.id}/rescore`);
@@ -82,6 +95,8 @@ function rescoring(run, results, asked) {
 
 function about(run) {
   return facts([
+    ["Sample", sampleName(run)],
+    ["Assay", severalAssays() && run.assay],
     ["Purpose", run.purpose],
     ["State", run.state + (run.excluded ? ", excluded" : "")],
     ["Measured", moment(run.measured_at)],

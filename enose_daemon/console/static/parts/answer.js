@@ -1,12 +1,13 @@
 // What a run smelled of. Only an answer that is sure and final is set as a result.
 import { get } from "../base/daemon.js";
-import { bars, facts, h, pageLink, runLink, tag } from "../base/dom.js";
-import { live } from "../base/live.js";
-import { chance, FLAGS, listed, moment } from "../base/words.js";
+import { bars, facts, h, runLink, tag } from "../base/dom.js";
+import { assayNamed } from "../base/live.js";
+import { chance, figure, FLAGS, listed, moment, withUnit } from "../base/words.js";
+import { assayLink } from "./assay.js";
+import { briefFinding, finding, unsureFigures } from "./finding.js";
 import { answerForm } from "./questions.js";
 
 const CANDIDATES = 3;
-const NO_RESULT = { uncertain: "Uncertain: no result", unknown: "Unknown smell: no result" };
 const PAGE_OF = { training: "train", reference: "calibrate" };
 const ROLES = {
   training: "was trained on it",
@@ -22,8 +23,8 @@ export async function resultOf(run) {
 }
 
 /** Whether the model in force can answer for it. */
-export function answerable({ purpose, state, array_id }) {
-  return purpose === "sample" && state === "done" && live.status.model?.array_id === array_id;
+export function answerable({ assay, purpose, state, array_id }) {
+  return purpose === "sample" && state === "done" && assayNamed(assay)?.model?.array_id === array_id;
 }
 
 /** A sample from before the first model gets its result when that is first asked for. */
@@ -42,32 +43,26 @@ export async function withResults(runs) {
 }
 
 /** A run's issued result in a word, or why it has none. */
-export function briefAnswer({ purpose, state, predicted_label, predicted_status }) {
+export function briefAnswer(run) {
+  const { purpose, state, predicted_status: status, predicted_label: label, predicted_amount: amount, verdict } = run;
   if (state !== "done") return tag(state === "failed" ? "bad" : "plain", state);
-  if (predicted_status === "ok") return predicted_label;
-  return predicted_status ? tag("warn", predicted_status) : purpose === "sample" && tag("plain", "not answered");
+  if (!status) return purpose === "sample" && tag("plain", "not answered");
+  return briefFinding({ status, verdict, label, amount, unit: assayNamed(run.assay)?.unit });
 }
 
 export function verdict(run, answer) {
   if (!answer) return h("div.verdict.none", h("p.lead", lack(run)[0]), h("p", lack(run)[1]));
   const sure = answer.status === "ok";
   if (answer.provisional) {
-    const guess = sure
-      ? ["So far it looks like ", h("bdi", answer.label), ` (${chance(answer.confidence)})`]
-      : `So far ${answer.status}`;
     return h(
       "div.verdict.provisional",
       tag("plain", "Provisional"),
-      h("p.lead", guess),
+      h("p.lead", sure ? guess(answer) : `So far ${answer.status}`),
       h("p", "The test is still going on, and this may change."),
     );
   }
-  return h(
-    `div.verdict.${answer.status}`,
-    sure
-      ? [h("p.result", answer.label), h("p", `Confidence ${chance(answer.confidence)}`)]
-      : h("p.lead", NO_RESULT[answer.status]),
-    answer.reason && h("p", answer.reason),
+  return finding(
+    answer,
     answer.missing_sensors.length > 0 && h("p", `Reached without ${listed(answer.missing_sensors)}.`),
     answer.confirmed_label && h("p", "The operator says it was ", h("b", answer.confirmed_label), "."),
     run.excluded && h("p", "This run is excluded."),
@@ -75,18 +70,26 @@ export function verdict(run, answer) {
   );
 }
 
+/** It never says pass or fail. */
+function guess({ label, confidence, distance, limit, amount, unit }) {
+  if (label !== null) return ["So far it looks like ", h("bdi", label), ` (${chance(confidence)})`];
+  if (amount !== null) return `So far about ${withUnit(amount, unit)}`;
+  return `So far its distance is ${figure(distance)}, and the limit ${figure(limit)}`;
+}
+
 /** A result that an earlier version issued has no `next_step`. */
 function nextStep(run, { next_step, calibration_due }) {
   const { action, label } = next_step ?? { action: calibration_due ? "calibrate" : "measure-again" };
-  const again = pageLink("measure", "measure the sample again");
+  const link = (place, text) => assayLink(place, run.assay, text);
+  const again = link("measure", "measure the sample again");
   const open = action === "confirm" && run.label === null;
   const step = {
-    calibrate: [pageLink("calibrate", "calibrate"), ", then ", again, "."],
-    train: [pageLink("train", "train the model"), ", then ", again, "."],
+    calibrate: [link("calibrate", "calibrate"), ", then ", again, "."],
+    train: [link("train", "train the model"), ", then ", again, "."],
     "measure-again": [again, "."],
     confirm: [
       open && ["if you know what ", runLink(run.id, "this run"), " was, say so here. If not, "],
-      pageLink("measure", `measure a known sample${label ? ` of ${label}` : ""}`),
+      link("measure", `measure a known sample${label ? ` of ${label}` : ""}`),
       " and confirm its class.",
     ],
   }[action];
@@ -98,8 +101,11 @@ export function grounds(answer, provenance) {
   const rows = answer.candidates
     .slice(0, CANDIDATES)
     .map((each) => [each.label, each.probability, chance(each.probability)]);
+  const unsure = rows.length
+    ? h("details", h("summary", "Nearest classes (not a result)"), bars(rows))
+    : unsureFigures(answer);
   return [
-    answer.status === "ok" ? bars(rows) : h("details", h("summary", "Nearest classes (not a result)"), bars(rows)),
+    answer.status === "ok" ? rows.length > 0 && bars(rows) : unsure,
     h("p.hint", `Model ${answer.model_id}, ${lastCalibrated(answer, provenance)}`),
   ];
 }
@@ -131,18 +137,17 @@ export function teaching({ model_id, role, reason }) {
 }
 
 function lack(run) {
-  const again = [pageLink(PAGE_OF[run.purpose] ?? "measure", "Measure it again"), "."];
+  const link = (place, text) => assayLink(place, run.assay, text);
+  const assay = assayNamed(run.assay);
+  const again = [link(PAGE_OF[run.purpose] ?? "measure", "Measure it again"), "."];
   if (run.state === "cancelled") return ["Cancelled: no result", again];
   if (run.state === "failed") return ["Failed: no result", [`Cause: ${run.failure}. `, again]];
   if (run.purpose !== "sample") return [`A ${run.purpose} run`, "Only samples get an answer."];
-  if (!live.status.model)
-    return ["No model yet", ["The run is kept. ", pageLink("train", "Train a model"), " to get its answer."]];
+  if (assay?.retired_at) return ["No result", "Its assay was retired before it had one."];
+  if (!assay?.model)
+    return ["No model yet", ["The run is kept. ", link("train", "Train a model"), " to get its answer."]];
   if (run.state === "running") return ["Measuring", "The answer comes when the test phase ends."];
   if (answerable(run)) return ["Not answered", "An imported sample gets its answer when you ask for it."];
-  const ways = [
-    pageLink("train", "Train on runs of its sensors"),
-    ", or ",
-    pageLink("calibrate", "go back to a model"),
-  ];
+  const ways = [link("train", "Train on runs of its sensors"), ", or ", link("calibrate", "go back to a model")];
   return ["No result", ["The model in force is for other sensors than this run's. ", ways, " of them."]];
 }

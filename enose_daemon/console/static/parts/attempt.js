@@ -6,6 +6,7 @@ import { announce } from "../base/messages.js";
 import { axis, INK, plot, sensorAxis, short, WARM } from "../base/plot.js";
 import { recordLink } from "../base/saving.js";
 import { change, listed, moment } from "../base/words.js";
+import { severalAssays } from "./assay.js";
 import { amongClasses, CROSS, HIGHLIGHT } from "./classmap.js";
 
 const TONES = { accepted: "good", unverified: "warn", forced: "warn", refused: "bad" };
@@ -25,6 +26,7 @@ export function attemptView(attempt, open) {
     facts([
       ["When", moment(attempt.at)],
       ["Operator", attempt.operator],
+      ["Assay", severalAssays() && attempt.assay],
       ["Reference", attempt.label],
       [
         "Model",
@@ -67,10 +69,10 @@ function objection(attempt, open) {
   );
 }
 
-async function insist({ label, run_ids }) {
+async function insist({ assay, label, run_ids }) {
   const risk = `If these runs were not of ${label}, later answers will be wrong. The record will say that you insisted, and you can go back.`;
   if (!(await agreed("Calibrate against the objection?", risk, "Calibrate anyway"))) return;
-  const done = await send("/calibrate", { runs: run_ids, force: true });
+  const done = await send("/calibrate", { assay, runs: run_ids, force: true });
   location.hash = "#calibrate";
   announce(`Model ${done.model_id} is in force.`);
 }

@@ -2,7 +2,7 @@
 import { get } from "../base/daemon.js";
 import { fill, h } from "../base/dom.js";
 import { follow, live } from "../base/live.js";
-import { axis, plot, series } from "../base/plot.js";
+import { axis, openRun, plot, series } from "../base/plot.js";
 import { runNews } from "./series.js";
 
 const CLASSES_IN_LEGEND = 16;
@@ -10,13 +10,13 @@ const SURE = { pointStyle: "rectRot", backgroundColor: "#fff", pointRadius: 5, b
 export const CROSS = { pointStyle: "crossRot" };
 export const HIGHLIGHT = { pointStyle: "rectRot", backgroundColor: "#ffd54a", borderWidth: 1.5 };
 
-export function classMapCard(signal) {
+export function classMapCard(signal, assay) {
   const section = h("section.card", { hidden: true });
   let shown;
   follow(
     signal,
     runNews,
-    () => live.status.model && get("/class-map"),
+    () => live.status.model && get("/class-map", { assay: assay.name }),
     (map) => {
       if (JSON.stringify(map) === shown) return;
       shown = JSON.stringify(map);
@@ -69,7 +69,7 @@ export function amongClasses(description, training, marked) {
     options: {
       scales: { x: axis("Component 1"), y: axis("Component 2", { display: !flat }) },
       elements: { point: { hitRadius: 6 } },
-      onClick: (_, [hit]) => hit && (location.hash = `#review/${datasets[hit.datasetIndex].data[hit.index].run_id}`),
+      onClick: openRun,
       plugins: {
         legend: { display: true, labels: { filter: (item) => item.datasetIndex < marks.length + CLASSES_IN_LEGEND } },
         tooltip: { callbacks: { label: name } },

@@ -3,18 +3,32 @@ import { checkbox, field, form, offer, submit, textInput, tick } from "../base/c
 import { get, send } from "../base/daemon.js";
 import { card, fill, h } from "../base/dom.js";
 import { recall, remember } from "../base/drafts.js";
-import { live } from "../base/live.js";
+import { assayNamed } from "../base/live.js";
 import { announce } from "../base/messages.js";
+import { amountIn, amountInput } from "./amounts.js";
 import { classFor } from "./naming.js";
 
 const MAX_NOTE = 10000;
-const NAMES = { label: "label", group: "bottle or day", note: "note", excluded: "exclusion" };
+const NAMES = {
+  label: "label",
+  group: "bottle or day",
+  sample_id: "sample id",
+  lot: "lot",
+  expected: "expected class",
+  amount: "amount",
+  note: "note",
+  excluded: "exclusion",
+};
 
 /** A card with a method show(run), to be called whenever the run has been read. */
 export function editorCard(id) {
   const controls = {
     label: textInput({ list: "classes" }),
     group: textInput(),
+    sample_id: textInput(),
+    lot: textInput(),
+    expected: textInput({ list: "classes" }),
+    amount: amountInput(),
     note: h("textarea", { rows: 3, maxlength: MAX_NOTE }),
     excluded: checkbox(),
   };
@@ -26,6 +40,13 @@ export function editorCard(id) {
   // `stored` is the run as the daemon had it when it was last read. What differs from it was typed here.
   let { stored, values } = recall(`run-${id}`) ?? {};
   let saving = null;
+  let assay;
+  const details = {
+    sample_id: field("Sample id", controls.sample_id),
+    lot: field("Lot", controls.lot),
+    expected: field("Expected class", controls.expected),
+    amount: field("Amount", controls.amount),
+  };
   const keep = () => remember(`run-${id}`, { stored, values: typed() });
   if (values) put(values);
 
@@ -44,8 +65,12 @@ export function editorCard(id) {
         clashing.map((name) => clash(name, now[name])),
       );
     stored = now;
-    controls.label.required = run.purpose !== "sample";
-    offer(classes, live.status.classes);
+    assay = assayNamed(run.assay);
+    controls.label.required = run.purpose === "reference" || (run.purpose === "training" && assay.kind === "identity");
+    details.sample_id.hidden = details.lot.hidden = run.purpose !== "sample";
+    details.expected.hidden = run.purpose !== "sample" || assay.kind !== "identity";
+    details.amount.hidden = assay.kind !== "quantity";
+    offer(classes, assay.classes);
     keep();
   }
 
@@ -53,7 +78,9 @@ export function editorCard(id) {
     const { version, label } = stored;
     const now = typed();
     const changes = Object.fromEntries(Object.entries(now).filter(([name, value]) => value !== stored[name]));
-    if (changes.label?.trim()) changes.label = await classFor(changes.label, await knownClasses(label));
+    if ("amount" in changes) changes.amount = amountIn(changes.amount, assay);
+    if (changes.label?.trim() && assay.kind === "identity")
+      changes.label = await classFor(changes.label, await knownClasses(assay, label));
     if (changes.label === null) return;
     saving = send(`/runs/${id}`, { ...changes, version }, "PATCH");
     try {
@@ -71,6 +98,7 @@ export function editorCard(id) {
     save,
     clashes,
     h("div.row.fields", field("Label", controls.label), field("Bottle or day", controls.group)),
+    h("div.row.fields.even", Object.values(details)),
     classes,
     field("Note", controls.note),
     tick("Exclude this run, so that no model learns from it", controls.excluded),
@@ -85,13 +113,15 @@ function eachField(value) {
 }
 
 /** As the controls hold them: a text area has no carriage returns. */
-function fieldsOf({ label, group, note, excluded, version, measured_at }) {
-  return { label: label ?? "", group: group ?? "", note: note.replace(/\r\n?/g, "\n"), excluded, version, measured_at };
+function fieldsOf(run) {
+  const { note, excluded, version, measured_at } = run;
+  const texts = eachField((name) => String(run[name] ?? ""));
+  return { ...texts, note: note.replace(/\r\n?/g, "\n"), excluded, version, measured_at };
 }
 
-async function knownClasses(own) {
-  const taught = (await get("/training")).classes.map(({ label }) => label);
-  return [...new Set([...live.status.classes, ...taught, own].filter(Boolean))];
+async function knownClasses(assay, own) {
+  const taught = (await get("/training", { assay: assay.name })).classes.map(({ label }) => label);
+  return [...new Set([...assay.classes, ...taught, own].filter(Boolean))];
 }
 
 function joined(before, theirs, mine) {

@@ -5,8 +5,9 @@ import { get, send, upload } from "../base/daemon.js";
 import { card, h, table, tag } from "../base/dom.js";
 import { live } from "../base/live.js";
 import { announce } from "../base/messages.js";
-import { downloadLink } from "../base/saving.js";
+import { downloadLink, printLink } from "../base/saving.js";
 import { moment } from "../base/words.js";
+import { severalAssays } from "./assay.js";
 import { outcomeTag } from "./attempt.js";
 import { checkSize, chooser } from "./choosing.js";
 import { pager } from "./pager.js";
@@ -24,7 +25,12 @@ const inForce = () => live.status.model?.model_id;
 
 /** Each time that a model came into force. */
 export function activations(signal) {
-  const row = ({ model_id, cause, at, operator }) => [`Model ${model_id}`, moment(at), CAUSES[cause], operator];
+  const row = ({ model_id, assay, cause, at, operator }) => [
+    [`Model ${model_id}`, severalAssays() && h("small", assay)],
+    moment(at),
+    CAUSES[cause],
+    operator,
+  ];
   const show = (items) =>
     items.length
       ? table("Models put in force", ["Model", "When", "Why", "By"], items.map(row), "wrapping")
@@ -32,17 +38,23 @@ export function activations(signal) {
   return pager(signal, { path: "/activations", query: () => ({ limit: 6 }), key: inForce, show });
 }
 
-export function modelsCard(signal) {
+export function modelsCard(signal, assay) {
   const show = (models) =>
     models.length
       ? table("Models", ["Model", "Made", "Use", "File"], models.map(row), "wrapping")
       : h("p.hint", "None yet.");
   return card(
     "Models",
-    pager(signal, { path: "/models", query: () => ({ limit: 6 }), key: inForce, complete: withProvenance, show }),
+    pager(signal, {
+      path: "/models",
+      query: () => ({ assay: assay.name, limit: 6 }),
+      key: inForce,
+      complete: withProvenance,
+      show,
+    }),
     h(
       "div.row",
-      chooser("Import a model", { accept: ".json" }, ([file]) => adopt(file)),
+      chooser("Import a model", { accept: ".json" }, ([file]) => adopt(file, assay)),
     ),
   );
 }
@@ -66,7 +78,11 @@ function row({ model_id: id, kind, created_at, operator, in_force, invalid_reaso
       invalid_reason && h("small", invalid_reason),
     ],
     in_force ? tag("good", "in force") : back,
-    downloadLink("Export", `/models/${id}/file`, `enose-model-${id}.json`),
+    h(
+      "span.row",
+      downloadLink("Export", `/models/${id}/file`, `enose-model-${id}.json`),
+      printLink("Validation", `/reports/models/${id}`),
+    ),
   ];
 }
 
@@ -78,9 +94,11 @@ async function goBack(id) {
   announce(`Model ${(await send(`/models/${id}/activate`)).model_id} is in force.`);
 }
 
-async function adopt(file) {
+async function adopt(file, assay) {
   checkSize(file.name, file.size, setup.mostBytes.model);
   const consequence = "Its answers are uncertain until you calibrate it on this instrument. You can go back.";
   if (!(await agreed(`Put ${file.name} in force?`, consequence, "Import it"))) return;
-  announce(`Model ${(await upload("/models/import", {}, file)).model_id} is in force. Calibrate it next.`);
+  announce(
+    `Model ${(await upload("/models/import", { assay: assay.name }, file)).model_id} is in force. Calibrate it next.`,
+  );
 }

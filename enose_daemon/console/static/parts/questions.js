@@ -2,14 +2,15 @@
 import { button, field, form, offer, submit, textInput } from "../base/controls.js";
 import { get, remove, send } from "../base/daemon.js";
 import { card, fill, h, runLink } from "../base/dom.js";
-import { follow, live } from "../base/live.js";
+import { assayNamed, follow, live } from "../base/live.js";
 import { announce } from "../base/messages.js";
 import { chance, count, listed, moment } from "../base/words.js";
+import { sampleName } from "./finding.js";
 import { classFor } from "./naming.js";
 
 const GUESSES = 2;
 
-export function questionsCard(signal) {
+export function questionsCard(signal, assay) {
   const hint = h("p.hint");
   const list = h("div.stack");
   let forms = new Map();
@@ -23,7 +24,7 @@ export function questionsCard(signal) {
   follow(
     signal,
     key,
-    () => get("/questions"),
+    () => get("/questions", { assay: assay.name }),
     ({ items, budget, budget_left }) => {
       const left = `The model asks ${count(budget, "question")} at most between calibrations, and has ${budget_left} left.`;
       fill(hint, items.length ? `Answer only if you know. ${left}` : "The model has no questions.");
@@ -47,7 +48,9 @@ function question({ run, candidates }) {
     announce(`It is on record that run ${run.id} is not known.`);
   };
   const guesses = listed(candidates.slice(0, GUESSES).map((each) => `${each.label} (${chance(each.probability)})`));
-  const known = [moment(run.measured_at), run.group, run.note].filter(Boolean).map((fact) => ` · ${fact}`);
+  const known = [moment(run.measured_at), sampleName(run), run.group, run.note]
+    .filter(Boolean)
+    .map((fact) => ` · ${fact}`);
   const about = h(
     "p.about",
     runLink(run.id),
@@ -59,7 +62,7 @@ function question({ run, candidates }) {
 
 /** The daemon refuses the answer if somebody has changed the run since it was shown. */
 export function answerForm(run, ...more) {
-  const { classes } = live.status;
+  const { classes } = assayNamed(run.assay);
   const label = offer(h("select", { required: true }), classes, { empty: "Choose" });
   // No class has a name that is only a space.
   const another = h("option", { value: " " }, "Another class …");

@@ -8,8 +8,11 @@ import { count, moment } from "../base/words.js";
 // Kept here, since the list is drawn again whenever the instrument has news.
 const ticked = new Set();
 
-/** `waiting` is from GET /references. `attempted` is called after an attempt, whatever came of it. */
-export function waitingReferences(waiting, attempted) {
+/**
+ * `waiting` is from GET /references, and `request()` gives the other keys of POST /calibrate.
+ * `attempted` is called after an attempt, whatever came of it.
+ */
+export function waitingReferences(waiting, request, attempted) {
   const usable = waiting.filter(({ objection }) => !objection);
   // None is ticked at first: only the operator knows which series had the right bottle.
   const boxes = new Map(usable.map(({ run_id }) => [run_id, checkbox(ticked.has(run_id))]));
@@ -17,7 +20,9 @@ export function waitingReferences(waiting, attempted) {
     const runs = [...boxes.keys()].filter((id) => boxes.get(id).checked);
     if (!runs.length) throw new Error("Tick the runs that were of the right bottle.");
     try {
-      announce(`Model ${(await send("/calibrate", { runs })).model_id} is in force.`);
+      const { model_id, shared } = await send("/calibrate", { ...request(), runs });
+      const words = [`Model ${model_id} is in force.`, ...shared.map(({ assay, message }) => `${assay}: ${message}`)];
+      announce(words.join(" "), shared.every((other) => other.model_id) ? "good" : "warn");
     } finally {
       attempted();
     }

@@ -3,36 +3,38 @@ import { h, runLinks, scrolling, table } from "../base/dom.js";
 import { count, percent } from "../base/words.js";
 
 // A model that is right less often than this, with every class weighing the same, is not good news.
-const POOR = 0.8;
+export const POOR = 0.8;
 // Past this a grid cannot be read, and only the mistakes are listed.
 const LARGEST_GRID = 24;
 
-export function isPoor({ balanced_accuracy }) {
-  return balanced_accuracy !== null && balanced_accuracy < POOR;
-}
-
 export function report(scores) {
-  const { classes, accuracy, balanced_accuracy, ok, wrong_ok, confusion, skipped, mistakes, by_group, notes } = scores;
+  const { classes, accuracy, balanced_accuracy, ok, wrong_ok, confusion, mistakes } = scores;
   const labels = classes.map(({ label }) => label);
   const runs = classes.reduce((sum, each) => sum + each.runs, 0);
-  const remarks = [notes.map((note) => h("p.banner.warn", note)), leftOut(skipped, "not used")];
-  if (accuracy === null) return remarks;
   return [
-    isPoor(scores) &&
+    balanced_accuracy < POOR &&
       h("p.banner.bad", "This model is often wrong. Check the labels of the runs below, or measure more runs."),
     h(
       "div.figures",
-      figure(percent(accuracy), `right, of ${count(runs, "run")}`),
-      figure(percent(balanced_accuracy), "with every class weighing the same"),
+      headline(percent(accuracy), `right, of ${count(runs, "run")}`),
+      headline(percent(balanced_accuracy), "with every class weighing the same"),
       ok !== null && [
-        figure(percent(ok), "were given as a result"),
-        figure(count(Math.round(wrong_ok * runs), "run"), "given as a result, and wrong"),
+        headline(percent(ok), "were given as a result"),
+        headline(count(Math.round(wrong_ok * runs), "run"), "given as a result, and wrong"),
       ],
     ),
-    h("p.hint", `Each run was answered by a model that had not seen it${by_group ? " or its group" : ""}.`),
-    remarks,
+    remarks(scores),
     labels.length <= LARGEST_GRID && grid(labels, confusion),
     mistakeList(labels, confusion, mistakes),
+  ];
+}
+
+/** How the runs were scored, and what to know before trusting the figures. */
+export function remarks({ by_group, notes, skipped }) {
+  return [
+    h("p.hint", `Each run was answered by a model that had not seen it${by_group ? " or its group" : ""}.`),
+    notes.map((note) => h("p.banner.warn", note)),
+    leftOut(skipped, "not used"),
   ];
 }
 
@@ -43,7 +45,7 @@ export function leftOut(skipped, words) {
   );
 }
 
-function figure(value, meaning) {
+export function headline(value, meaning) {
   return h("p", h("b", value), " ", h("span.hint", meaning));
 }
 

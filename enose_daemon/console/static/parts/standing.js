@@ -2,6 +2,7 @@
 import { fill, h, pageLink, write } from "../base/dom.js";
 import { live, watch } from "../base/live.js";
 import { clock, count, PHASES } from "../base/words.js";
+import { assayLink } from "./assay.js";
 import { promptBar } from "./prompt.js";
 
 const GONE = "The daemon does not answer, so what is shown may be out of date. The console keeps trying.";
@@ -52,7 +53,10 @@ function alarms(status) {
 }
 
 function ways(notice) {
-  return WAYS.filter(([about]) => about.test(notice)).map(([, place, text]) => [" ", pageLink(place, text)]);
+  // A notice of another assay than the chosen one starts with its name.
+  const other = live.assays.find(({ name }) => notice.startsWith(`${name}: `));
+  const link = (place, text) => (other ? assayLink(place, other.name, text) : pageLink(place, text));
+  return WAYS.filter(([about]) => about.test(notice)).map(([, place, text]) => [" ", link(place, text)]);
 }
 
 function say(id, lines) {
