@@ -33,12 +33,14 @@ class Exposure(NamedTuple):
     """The test's first row and the row after its last. It starts at row 0 if there is no baseline.
 
     `doubtful` means that what is taken for the test may as well be a recovery, or the sensors warming up.
+    Unless it is `sharp`, it may be drift.
     """
 
     start: int
     stop: int
     repeats: bool = False
     doubtful: bool = False
+    sharp: bool = True
 
 
 def find_exposure(readings: Floats) -> Exposure | None:
@@ -56,9 +58,10 @@ def find_exposure(readings: Floats) -> Exposure | None:
         if np.max(np.abs(change) / error) > CLEAR:
             break
     # Each sensor is measured against its own usual unrest, which is more than its noise if it wanders.
-    unrest = np.maximum(1.48 * median(np.abs(change - median(change))), error)
+    unusual = np.abs(change - median(change))
+    unrest = np.maximum(1.48 * median(unusual), error)
     steepest = _first_edge(change / unrest, span)
-    sharp = np.max(np.abs(change[steepest]) / unrest) > SHARP
+    sharp = bool(np.max(np.minimum(unusual, np.abs(change))[steepest] / unrest) > SHARP)
     if not sharp and np.max(np.ptp(curves, axis=0)) < LARGE:
         return None
     # The array as one curve, which rises at that edge.
@@ -72,7 +75,7 @@ def find_exposure(readings: Floats) -> Exposure | None:
         # A rise within one row is smoothed away. Its plateau would pass for a baseline, and its recovery for the test.
         lead, moved = first_point @ direction - response[start - 1], response[-1] - response[start - 1]
         doubtful |= bool(lead / (moved or np.inf) > 0.5)
-    return Exposure(start * size, len(readings) if stop == len(curves) else stop * size, repeats, doubtful)
+    return Exposure(start * size, len(readings) if stop == len(curves) else stop * size, repeats, doubtful, sharp)
 
 
 def _curves(readings: Floats, size: int) -> Floats:

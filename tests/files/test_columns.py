@@ -53,6 +53,18 @@ def test_a_flag_may_count_more_stages_than_there_are_phases(tmp_path):
     assert_only_the_sensors(run)
 
 
+def test_of_a_pump_and_valves_the_one_that_the_curves_follow_marks_the_test(tmp_path):
+    (run,) = read_text(tmp_path, with_columns({"pump": ROW > 4, "valve1": PHASES == 1, "valve2": PHASES == 2}))
+    assert_only_the_sensors(run)
+    assert said(run, "phases from valve1")
+
+
+def test_a_column_of_0_and_1_for_each_class_gives_the_labels(tmp_path):
+    rows = [f"{a};{b};{int(n < 20)};{int(n >= 20)}" for n, (a, b, _) in enumerate(READINGS)]
+    runs = read_text(tmp_path, "\n".join(["f1;f2;Ethanol;Acetone", *rows]))
+    assert [run.label for run in runs] == ["Ethanol"] * 20 + ["Acetone"] * 40 and names(runs[0]) == ["f1", "f2"]
+
+
 def test_coarse_and_dead_sensors_stay_sensors(tmp_path):
     coarse = np.rint((1500 - READINGS[:, 0]) / 250)
     columns = {"s4": np.abs(coarse), "s5": np.zeros(ROWS), "s6": RANDOM.integers(0, 3, ROWS), "CO (ppm)": PHASES == 1}
@@ -92,7 +104,9 @@ def test_conditions_without_names_can_be_pointed_out(tmp_path):
     assert [sensor.kind for sensor in run.sensors] == ["resistive"] * 3 + ["condition"]
 
 
-@pytest.mark.parametrize("columns", [{"Gewicht": WEATHER}, {"x4": np.take([0, 12.5, 0], PHASES)}])
+@pytest.mark.parametrize(
+    "columns", [{"Gewicht": WEATHER}, *({name: np.take([0, 12.5, 0], PHASES)} for name in ("x4", "ethanol"))]
+)
 def test_a_column_that_may_be_either_is_asked_about(tmp_path, columns):
     with pytest.raises(FileError, match=f"{next(iter(columns))} .*Is that a gas sensor") as question:
         read_text(tmp_path, with_columns(columns))

@@ -153,3 +153,28 @@ def test_generated_recordings_get_the_right_phases_and_sensors_or_a_question(tmp
     outcomes = Counter(outcome(tmp_path, seed) for seed in range(300))
     print(f"\n{dict(outcomes)}")
     assert outcomes.keys() <= {"right", "asked"} and outcomes["asked"] <= 15
+
+
+@pytest.mark.parametrize(
+    "wander",
+    [
+        lambda r: np.cumsum(r.normal(0, 0.004, (100, 3)), 0),
+        lambda r: np.outer(np.linspace(0, 1, 100), r.normal(0, 0.05, 3)),
+    ],
+)
+def test_levels_that_drift_are_still_levels(tmp_path, wander):
+    random = np.random.default_rng(1)
+    files = {
+        f"{label}/{n}.csv": as_text(
+            np.round([300, 400, 500] * (size + size * wander(random)) + random.normal(0, 0.5, (100, 3)), 1)
+        )
+        for label, size in (("ale", 1), ("gin", 1.3), ("rum", 1.7))
+        for n in range(5)
+    }
+    assert {run.level_rows for run in read([save(tmp_path, files)])} == {100}
+
+
+def test_slow_responses_from_baselines_that_have_drifted_are_still_responses(tmp_path):
+    levels = np.array([300, 500, 700])
+    files = {f"{n}.csv": curves(0.3 * ramp(40, 100, fall=80), seed=n, levels=levels * (1 + n / 4)) for n in range(6)}
+    np.testing.assert_allclose([rows_of_test(run) for run in read([save(tmp_path, files)])], [[40, 100]] * 6, atol=8)

@@ -109,6 +109,10 @@ def _from_column(
         fits = any(phases[text] is Phase.TEST and end > 0.2 for text, (_, end) in moves.items())
         if not fits and (marks := _by_curves(table.title(column), events, moves, columns)):
             return marks
+        # A pump that runs all through a response does not mark it.
+        certain = fits or options.phase_column or table.title(column).casefold() == "phase"
+        if not certain and (found := find_exposure(readings)) and found.sharp:
+            phases = {}
     if Phase.TEST in phases.values() and MARKER_ROWS * (len(events) - 3) <= len(table.rows):
         return Marks(events, phases, by_column=True)
     if len(phases) > 1 and (options.phase_column or table.title(column).casefold() == "phase"):

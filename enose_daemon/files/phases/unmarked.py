@@ -44,6 +44,8 @@ def with_phases(runs: list[ImportedRun], options: ReadOptions) -> list[ImportedR
     if options.layout == "levels":
         return [_level_run(run, "as asked") if run in recordings else run for run in runs]
     exposures = {run: _exposure(recording) for run, recording in recordings.items()}
+    if _only_drift(recordings, exposures):
+        exposures = {run: found if found and found.sharp else None for run, found in exposures.items()}
     timings = {run: _timing(recordings[run], found) for run, found in exposures.items() if found and not found.doubtful}
     usual, shared = _usual(list(timings.values()))
     moving = [run for run, found in exposures.items() if found]
@@ -84,6 +86,24 @@ def _exposure(recording: Recording) -> Exposure | None:
     found = find_exposure(recording.gas().readings)
     # Such a stretch that has no baseline of its own is on its way from one level to the next.
     return None if found and recording.phases[0] == CONTINUED and (found.start < 3 or found.doubtful) else found
+
+
+def _only_drift(recordings: dict[ImportedRun, Recording], exposures: dict[ImportedRun, Exposure | None]) -> bool:
+    """Whether the slow movements are small beside the differences between the files, and come at no set time.
+
+    Responses all start from clean air. Levels differ from their first row on.
+    """
+    slow = {run: found for run, found in exposures.items() if found and not found.sharp}
+    if len(recordings) < 3 or not slow:
+        return False
+    usual, shared = _usual([_timing(recordings[run], found) for run, found in exposures.items() if found])
+    if usual and shared and usual.start > TOLERANCE * usual.end and 2 * len(slow) > len(recordings):
+        return False
+    firsts = np.array([median(recording.gas().readings[:5]) for recording in recordings.values()])
+    moves = [median(recordings[run].gas().readings[max(found.stop - 5, 0) : found.stop]) for run, found in slow.items()]
+    moved = median(np.abs(np.array(moves) - firsts[[run in slow for run in recordings]]))
+    spread = median(np.abs(firsts - median(firsts)))
+    return bool(np.count_nonzero(moved < 1.5 * spread) > np.count_nonzero(moved > 1.5 * spread))
 
 
 def _timing(recording: Recording, found: Exposure) -> Timing:

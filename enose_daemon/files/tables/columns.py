@@ -64,6 +64,8 @@ def assign(table: Table, options: ReadOptions) -> Columns:
     used = {*found.sensors, *found.conditions}
     if not chosen and (left := [table.title(c) for c in free if c not in used and guesses[c] != "empty"]):
         found.remarks.append(f"not taken as sensors (see --columns): {', '.join(left[:20])}")
+    if not chosen and not conditions and table.header.line is None:
+        found.remarks.append("no header, so a temperature or humidity would pass for a sensor (see --conditions)")
     return found
 
 

@@ -10,6 +10,7 @@ from enose_daemon.files.tables.columns import Columns, assign
 from enose_daemon.files.tables.features import read_features
 from enose_daemon.files.tables.long_tables import JUDGED_ROWS, widened
 from enose_daemon.files.tables.names import names_gas_sensor
+from enose_daemon.files.tables.one_hot import with_one_label_column
 from enose_daemon.files.tables.recordings import CURVE_ROWS, read_recordings, stretches
 from enose_daemon.files.tables.table import Table, find_table
 from enose_daemon.files.tables.time_column import dates, times
@@ -29,6 +30,7 @@ def read_grid(origin: Origin, grid: Grid, options: ReadOptions) -> list[Imported
     else:
         table, scans, said = widened(table, options)
         remarks += said
+        table = with_one_label_column(table) if options.layout in (None, "features") else table
     columns = assign(table, options)
     columns.remarks += remarks
     dated = dates(table, columns, options)

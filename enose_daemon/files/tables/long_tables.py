@@ -212,7 +212,7 @@ def _pivot(table: Table, series: list[Series], kept: list[int]) -> Widened:
         whole &= labels[first] == labels[last]
     cells = [(column, first) for column in kept] + channels
     texts = [[table.texts(column)[row] if row >= 0 else "" for row in rows[whole].tolist()] for column, rows in cells]
-    names = [f"{table.header.names[c]} ({table.header.units[c]})".removesuffix(" ()") for c in kept] + titles
+    names = [*map(table.heading, kept), *titles]
     lines = zip(table.grid.numbers[table.rows[first[whole]]].tolist(), zip(*texts, strict=True), strict=True)
     remarks = ["each sensor and heater step is a channel (see --step-column)"] if stepped else []
     if lost := np.count_nonzero(~whole & (last >= 0)):

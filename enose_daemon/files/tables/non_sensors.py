@@ -9,7 +9,7 @@ import numpy as np
 from enose_daemon.features import Floats
 from enose_daemon.files.limits import FileError
 from enose_daemon.files.options import proposed
-from enose_daemon.files.tables.behaviour import SMALL, Behaviour, behaviour, is_straight, is_whole
+from enose_daemon.files.tables.behaviour import FEW, SMALL, Behaviour, behaviour, is_straight, is_whole
 from enose_daemon.files.tables.names import names_channel, names_gas_sensor
 from firmware_protocol import Sensor
 
@@ -25,6 +25,8 @@ def in_recordings(source: str, sensors: Sequence[Sensor], readings: list[Floats]
     for place, sensor in enumerate(sensors):
         seen = Counter[Behaviour]()
         if names_gas_sensor(sensor.name, sensor.unit):
+            if all(_is_dose(part[:, place]) for part in parts):
+                found[place] = "set by hand"
             continue
         for part in parts:
             seen[behaviour(part[:, place])] += 1
@@ -90,6 +92,14 @@ def in_features(source: str, sensors: Sequence[Sensor], values: Floats, labels: 
 def remarks(found: dict[Sensor, str]) -> list[str]:
     said = ", ".join(f"{sensor.name} ({why})" for sensor, why in list(found.items())[:20])
     return [f"not taken as sensors (see --columns): {said}"] if found else []
+
+
+def _is_dose(values: Floats) -> bool:
+    """A gas's name also stands over the concentration that was let in: zero, and a few lasting values far from it."""
+    if np.fmin.reduce(values) != 0 or np.fmax.reduce(values) <= 2:
+        return False
+    steps = np.abs(np.diff(values))
+    return behaviour(values) in ("a switch", "set by hand") and len(np.unique(values)) <= FEW and steps.max() > 2
 
 
 def _is_numbered(sensor: Sensor) -> bool:

@@ -40,6 +40,10 @@ class Table:
     def title(self, column: int) -> str:
         return self.header.names[column] or f"column {column + 1}"
 
+    def heading(self, column: int) -> str:
+        """The name with its unit, as a header would have them."""
+        return f"{self.header.names[column]} ({self.header.units[column]})".removesuffix(" ()")
+
     def unit(self, column: int) -> str:
         return self.header.units[column] or self.numeric.get(column, "")
 
