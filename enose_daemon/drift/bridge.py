@@ -1,8 +1,10 @@
-"""A first belief about new sensors: each responds like a blend of the old ones that treat the reference as it does."""
+"""A first guess about new sensors: each responds like a blend of the old ones that treat the reference as it does."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from enose_daemon.drift.belief import Belief
+from enose_daemon.drift.gaussians import GaussianClasses
 from enose_daemon.drift.method import Floats, Ints
 from enose_daemon.drift.space import (
     LARGEST_KNEE,
@@ -22,18 +24,36 @@ SHAPE, SIZE = 0.05, 1.0
 OWN_SCATTER, DOUBT = 0.3, 0.3
 
 
+class Bridge(NamedTuple):
+    """Row j of `blend` says how much of each old feature makes up feature j of the new `space`.
+
+    A new sensor is no exact blend. It has `scatter` of its own, and the class means on it are in `doubt`.
+    """
+
+    space: Space
+    blend: Floats
+    scatter: Floats
+    doubt: Floats
+
+    def covariance(self, within: Floats) -> Floats:
+        return self.blend @ within @ self.blend.T + self.scatter
+
+    def classes(self, old: GaussianClasses) -> GaussianClasses:
+        drift_covariance = self.blend @ old.drift_covariance @ self.blend.T + self.doubt
+        return GaussianClasses(old.means @ self.blend.T, self.covariance(old.within), drift_covariance)
+
+
 def bridge(
-    space: Space, belief: Belief, origin: Ints, per_sensor: int, x: Floats, label: int, related: bool
-) -> tuple[Space, Belief]:
-    """The space and belief for an array whose feature j continues `origin[j]`, given its runs `x` of one class."""
+    space: Space, classes: GaussianClasses, origin: Ints, per_sensor: int, x: Floats, label: int, related: bool
+) -> Bridge:
+    """To an array whose feature j continues `origin[j]`, given its runs `x` of one class."""
     new, by_column = origin < 0, space.relative.reshape(-1, per_sensor).any(axis=0)
     relative = np.where(new, ratios(x, ["ratio" if ratio else "change" for ratio in by_column]), space.relative[origin])
     u = response(x, relative)
     now = mean(u).reshape(-1, per_sensor)
-    before = space.expanded(space.compressed(belief.means[label])).reshape(-1, per_sensor)
+    before = space.expanded(space.compressed(classes.means[label])).reshape(-1, per_sensor)
     relation, units = _relation(now, before, space.used.reshape(-1, per_sensor).mean(axis=1), related)
 
-    # Row j says how much of each old feature makes up feature j.
     blend = np.kron(relation, np.eye(per_sensor))
     blend[~new] = np.eye(len(space.knee))[origin[~new]]
     knee = (np.exp(blend @ np.log(space.knee)) * np.tile(units, len(now))).clip(SMALLEST_KNEE, LARGEST_KNEE)
@@ -42,20 +62,21 @@ def bridge(
     knee, gain = np.where(new, knee, space.knee[origin]), np.where(new, gain, space.gain[origin])
     opposite = new[:, None] & (now.reshape(-1, 1) * np.sign(before.ravel()) < 0)
     blend *= np.where(opposite, -1, 1) * (gain > 0)[:, None]
-    means, within, memory = belief.means @ blend.T, blend @ belief.within @ blend.T, blend @ belief.memory @ blend.T
+    means = classes.means @ blend.T
 
-    # A new sensor is no exact blend: it has scatter of its own, and may differ from the blend as the old ones do.
+    # A new sensor may differ from its blend as much as the old ones in it do.
+    scatter, doubt = np.zeros((2, len(blend), len(blend)))
     signs = np.sign(before)
-    offsets = (belief.means - belief.means[label]).reshape(len(means), -1, per_sensor) * signs
-    scatters = np.einsum("si,sisj,sj->sij", signs, belief.within.reshape(*signs.shape, *signs.shape), signs)
+    offsets = (classes.means - classes.means[label]).reshape(len(means), -1, per_sensor) * signs
+    scatters = np.einsum("si,sisj,sj->sij", signs, classes.within.reshape(*signs.shape, *signs.shape), signs)
     for sensor in np.flatnonzero(new[::per_sensor]):
         own, weights = slice(sensor * per_sensor, (sensor + 1) * per_sensor), relation[sensor]
         flip = np.outer(np.sign(now[sensor]), np.sign(now[sensor]))
         doubts = offsets - np.einsum("s,csi->ci", weights, offsets)[:, None]
-        within[own, own] += OWN_SCATTER * flip * np.einsum("s,sij->ij", weights, scatters)
-        memory[own, own] += DOUBT * flip * np.einsum("s,csi,csj->ij", weights, doubts, doubts) / len(means)
+        scatter[own, own] = OWN_SCATTER * flip * np.einsum("s,sij->ij", weights, scatters)
+        doubt[own, own] = DOUBT * flip * np.einsum("s,csi,csj->ij", weights, doubts, doubts) / len(means)
     centre = np.where(new, mean(np.arcsinh(u / knee)) - means[label] * spread, space.centre[origin])
-    return Space(relative, knee, centre, gain), Belief(means, within, memory)
+    return Bridge(Space(relative, knee, centre, gain), blend, scatter, doubt)
 
 
 def _relation(now: Floats, before: Floats, usable: Floats, related: bool) -> tuple[Floats, Floats]:

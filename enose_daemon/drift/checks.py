@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from enose_daemon.drift.method import DriftError, Floats, Ints
+from enose_daemon.drift.method import MAX_FEATURES, DriftError, Floats, Ints
 from enose_daemon.drift.space import TRANSFORMS
 
-MAX_FEATURES = 1024
 MAX_CLASSES = 256
 # Far above any sensor's reading, and far enough below the largest float that sums of squares stay finite.
 MAX_VALUE = 1e100

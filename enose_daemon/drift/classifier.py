@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from enose_daemon.drift import checks, model_file
+from enose_daemon.drift import checks, migration, model_file
 from enose_daemon.drift.answers import Answer, Drift, NextStep, Verdict, Verification
 from enose_daemon.drift.estimator import Estimator
 from enose_daemon.drift.method import Bools, DriftError, Floats, Ints, Method, Saved, damaged
@@ -122,9 +122,12 @@ class DriftClassifier(Estimator):
     def assess(self, x: ArrayLike) -> list[Answer]:
         """Each run's label, and whether to trust it."""
         runs, classes = self._runs(x), list(self._numbers)
-        probabilities = self._method.probabilities(runs)
+        if self._method is self._tracking:
+            probabilities, doubts = self._tracking.assess(runs, self._names)
+        else:
+            probabilities = self._method.probabilities(runs)
+            _, doubts = self._tracking.assess(runs, self._names, probabilities.argmax(axis=1).tolist())
         best = probabilities.argmax(axis=1).tolist()
-        doubts = self._tracking.doubts(runs, best, self._names)
         return [
             Answer(classes[number], float(row[number]), status, row, reason, self._labelled(step), sensors)
             for number, row, (status, reason, step, sensors) in zip(best, probabilities, doubts, strict=True)
@@ -150,7 +153,13 @@ class DriftClassifier(Estimator):
         return self._method.question_value(self._runs(x))
 
     def needs_label(self, x: ArrayLike) -> Bools:
-        return self.question_value(x) >= WORTH_ASKING
+        """Among runs given together, one answer for each label is enough at first: the most valuable one's."""
+        values, labels = self.question_value(x), self.predict_proba(x).argmax(axis=1)
+        if self._method is not self._tracking or not self._tracking.parts.choosing:
+            return values >= WORTH_ASKING
+        order = np.argsort(-values, kind="stable")
+        best = order[np.unique(labels[order], return_index=True)[1]]
+        return (values >= WORTH_ASKING) & np.isin(np.arange(len(values)), best)
 
     def confirm(self, x: ArrayLike, y: Iterable[Any]) -> Self:
         """Learns at once from labelled runs, measured on the sensors as they are now. A new label adds a class."""
@@ -249,7 +258,10 @@ class DriftClassifier(Estimator):
             raise damaged(f"its header is wrong ({error})") from None
         for i, part in enumerate(model._parts):
             own = {name[2:]: array for name, array in arrays.items() if str(name).startswith(f"{i}.")}
-            part.restore(Saved(own, features, len(classes)))
+            if part is model._tracking and model_file.version(data) == 1:
+                migration.restore_version_1(model._tracking, Saved(own, features, len(classes)))
+            else:
+                part.restore(Saved(own, features, len(classes)))
         model._name(classes, features, columns)
         return model
 

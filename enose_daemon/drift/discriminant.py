@@ -1,70 +1,93 @@
-"""The linear classifier that a belief gives, and how far from a class its runs may lie."""
+"""The linear classifier P_T of a period, and the probabilities that it gives."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from enose_daemon.drift.belief import Belief, patterns
-from enose_daemon.drift.leeway import normal_reach
-from enose_daemon.drift.method import Floats, Ints
-from enose_daemon.drift.space import Space
+from enose_daemon.drift.gaussians import GaussianClasses, patterns
+from enose_daemon.drift.method import Bools, Floats
+from enose_daemon.drift.period import Period
 
 # A class's odds fall as this power of (softness + squared distance): Student's t, since real scatter has long tails.
 TAIL = 2.6
-# The softness, in squared distance: this much always, and this much for each unit that classes have wandered.
-SOFTNESS, WANDER_SOFTNESS = 3.0, 1.8
+# The views' evidence overlaps: together they count as this many.
+INDEPENDENT_VIEWS = 1.6
+# The softness, in squared distance: this much always, and this much for each unit that classes have moved on their own.
+SOFTNESS, MOVE_SOFTNESS = 3.0, 1.8
+# The offset of an untaught smell that only another view has.
+ABSENT = 1e100
+
+
+class Odds(NamedTuple):
+    """For each run, the classes' probabilities, and the number of views that take it for an untaught smell."""
+
+    probabilities: Floats
+    untaught: list[int]
 
 
 @dataclass(frozen=True, eq=False)
 class Discriminant:
-    """The nearest class wins, after the projection P_T.
+    """`p_t` has a matrix for each view, with zeros for the features that the view does not have.
 
-    `reach` is how far each class's runs may lie, and `wander` how far classes have moved on their own (see Leeway):
-    classes closer together than that are easily mistaken.
+    After it, a run p is at a squared distance of |p|² + p·pulls + offsets from the classes, softness included.
     """
 
-    space: Space
-    belief: Belief
-    reach: Floats
-    wander: float
+    p_t: Floats
+    pulls: Floats
+    offsets: Floats
+    power: float
+    taught: int
 
-    @cached_property
-    def projection(self) -> tuple[Floats, Floats, Floats]:
-        """P_T = Σ⁻¹Mᵀ(MΣ⁻¹Mᵀ)^(−½) for centred means M, then −2 times the classes after it, and their squares."""
-        means = self.belief.means
-        centred = means - means.sum(axis=0) / len(means)
-        p_t = self.belief.precision @ centred.T
-        values, axes = np.linalg.eigh(centred @ p_t)
-        p_t = p_t @ (axes / np.sqrt(np.abs(values) + (1e-12 * values[-1] + 1e-30)))
-        classes = means @ p_t
-        return p_t, -2 * classes.T, np.vecdot(classes, classes)[None]
+    @classmethod
+    def of(cls, period: Period, seen: Bools, used: Bools) -> Self:
+        """For runs that have the features `seen`."""
+        # Each class with a label removes its part of the doubt about which class went where.
+        guessed = 1 - np.count_nonzero(period.labelled) / (len(period.labelled) + 1)
+        views = [view for view in period.views if (seen & used)[view.features].any()] or [period.views[0]]
+        rows = max(len(view.prior.means) + len(view.set_aside) for view in views)
+        p_t, pulls = np.zeros((len(views), len(seen), rows)), np.zeros((len(views), rows, rows))
+        offsets = np.full((len(views), 1, rows), ABSENT)
+        for number, view in enumerate(views):
+            has = seen[view.features]
+            classes = view.classes.at(np.vstack([view.classes.means, view.set_aside]))
+            classes = classes if has.all() else classes.select(np.flatnonzero(has))
+            own, count = projection(classes), len(classes.means)
+            centres = classes.means @ own
+            p_t[number, view.features[has], :count], pulls[number, :count, :count] = own, -2 * centres.T
+            offsets[number, 0, :count] = (
+                np.vecdot(centres, centres) + SOFTNESS + MOVE_SOFTNESS * guessed * view.own_move
+            )
+        power = TAIL * min(INDEPENDENT_VIEWS / len(views), 1)
+        return cls(p_t.take(np.flatnonzero(seen), axis=1), pulls, offsets, power, len(period.labelled))
 
-    def gaps(self, x: Floats) -> Floats:
-        """Squared distances from each run to each class along P_T, over the features that the run has."""
-        p_t, pulls, squares = self.projection
-        projected = self.space(x).dot(p_t)
-        gaps: Floats = projected.dot(pulls) + squares + np.vecdot(projected, projected)[:, None]
-        # The quickest test for a NaN anywhere.
-        if math.isnan(np.vdot(x, x)):
-            for runs, seen in patterns(x):
-                gaps[runs] = self.select(np.flatnonzero(seen)).gaps(x[runs][:, seen])
-        return gaps
-
-    @cached_property
-    def softness(self) -> float:
-        return SOFTNESS + WANDER_SOFTNESS * self.wander
-
-    def probabilities(self, x: Floats) -> Floats:
-        odds = (self.gaps(x) + self.softness) ** -TAIL
+    def __call__(self, z: Floats) -> Odds:
+        projected = z @ self.p_t
+        distances = projected @ self.pulls + self.offsets + np.vecdot(projected, projected)[:, :, None]
+        odds: Floats = np.abs(np.multiply.reduce(distances[:, :, : self.taught])) ** -self.power
         odds /= np.add.reduce(odds, axis=1, keepdims=True)
-        return odds
+        if distances.shape[2] == self.taught:
+            return Odds(odds, [0] * len(z))
+        return Odds(odds, np.add.reduce(distances.argmin(axis=2) >= self.taught).tolist())
 
-    def select(self, features: Ints) -> "Discriminant":
-        """A feature of -1 is a new one, which plays no part."""
-        return replace(self, space=self.space.select(features), belief=self.belief.select(features))
 
-    def strangeness(self, z: Floats) -> Floats:
-        """Each run's squared distance from each class, over that class's reach."""
-        return self.belief.distances(z) / normal_reach(self.space.measured(z).sum(axis=1))[:, None] / self.reach
+def projection(classes: GaussianClasses) -> Floats:
+    """P_T = Σ⁻¹Mᵀ(MΣ⁻¹Mᵀ)^(−½) for centred means M."""
+    centred = classes.means - classes.means.sum(axis=0) / len(classes.means)
+    p_t = classes.precision @ centred.T
+    values, axes = np.linalg.eigh(centred @ p_t)
+    return np.asarray(p_t @ (axes / np.sqrt(np.abs(values) + (1e-12 * values[-1] + 1e-30))))
+
+
+def has_gaps(z: Floats) -> bool:
+    """The quickest test for a NaN anywhere."""
+    return math.isnan(np.vdot(z, z))
+
+
+def masked_odds(period: Period, z: Floats, used: Bools) -> Odds:
+    """Each run's, from the features that it has."""
+    probabilities, untaught = np.empty((len(z), len(period.labelled))), np.empty(len(z), dtype=int)
+    for runs, seen in patterns(z):
+        probabilities[runs], untaught[runs] = Discriminant.of(period, seen, used)(z[runs][:, seen])
+    return Odds(probabilities, untaught.tolist())

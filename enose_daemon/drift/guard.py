@@ -1,23 +1,17 @@
-"""Whether reference runs can be the reference on drifted sensors, and whether there are enough of them."""
+"""Faults that make reference runs useless whatever is in the bottle, and whether there are enough of them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from enose_daemon.drift.answers import Verdict
-from enose_daemon.drift.belief import Belief
-from enose_daemon.drift.discriminant import Discriminant
+from enose_daemon.drift.bottle import LEAST_EVIDENCE
+from enose_daemon.drift.gaussians import GaussianClasses
 from enose_daemon.drift.method import Bools, Floats
-from enose_daemon.drift.space import log_size, mean, median
+from enose_daemon.drift.space import Space, log_size, mean, median
 
-# The runs are refused if their squared distance from the reference is this many times that from another class.
-WRONG_CLASS = 1.38
-# With few features such ratios come by chance, so it must also be worth this many nats.
-WRONG_EVIDENCE = 3.0
-# The ratio for one run among others, whose own scatter has not been averaged away.
+# One run is of another bottle than the rest if its squared distance from another class is this many times smaller.
 WRONG_RUN = 5.0
-# Distances allow for each sensor's gain having changed, with this share of the typical squared change as variance.
-GAIN_ALLOWANCE = 0.04
 # A vial is empty if the typical response is under this share of the reference's: for most runs, and for any one.
 EMPTY, EMPTY_RUN = 0.1, 0.02
 # A sensor is failing if its response changed by this factor beside the others', by this many times their typical
@@ -32,10 +26,12 @@ PRECISE = 0.08
 FEWEST, MOST = 2, 8
 
 
-def check(model: Discriminant, z: Floats, label: int, names: Sequence[str], per_sensor: int) -> Verdict:
-    space, measured = model.space, np.asarray(model.space.measured(z).any(axis=0))
-    before, runs = space.compressed(model.belief.means[label]), space.compressed(z)
-    scatter = np.sqrt(model.belief.within.diagonal().clip(0)) / np.where(space.used, space.gain, 1) + 1e-9
+def check(
+    space: Space, classes: GaussianClasses, z: Floats, label: int, names: Sequence[str], per_sensor: int
+) -> Verdict:
+    measured = np.asarray(space.measured(z).any(axis=0))
+    before, runs = space.compressed(classes.means[label]), space.compressed(z)
+    scatter = np.sqrt(classes.within.diagonal().clip(0)) / np.where(space.used, space.gain, 1) + 1e-9
     clear = measured & (np.abs(before) > CLEAR * scatter)
     now = mean(runs)
     ratios = log_size(space.expanded(runs)) - log_size(space.expanded(before))
@@ -59,39 +55,46 @@ def check(model: Discriminant, z: Floats, label: int, names: Sequence[str], per_
     unsteady = by_sensor(np.sqrt(mean((runs - now) ** 2)) / scatter, measured)
     failing |= unsteady > ERRATIC * max(float(np.median(unsteady)), 1)
     if failing.any():
-        reason = f"Sensor {_numbers(failing)} (counting from 1) changed far more than the others. Is it failing?"
-        return Verdict(False, reason, moved)
-    reason = _bottle(model, z, label, names)
+        reason = "A sensor changed far more than the others. Is it failing?"
+        return Verdict(False, reason, moved, sensors=tuple(np.flatnonzero(failing).tolist()))
+    reason = _mixed_bottles(classes, z, label, names)
     return Verdict(not reason, reason, moved)
 
 
-def enough(model: Discriminant, z: Floats, label: int) -> bool:
+def no_response(x: Floats, ratios: Bools, usual_ratio: float) -> bool:
+    """Whether new sensors, whose scale is not known, smelled nothing.
+
+    `ratios` marks their (Rs−R0)/R0 columns, which have no unit. `usual_ratio` is the old sensors' response there.
+    """
+    measured = ~np.isnan(x).all(axis=0)
+    size = np.abs(mean(x))
+    if (ratios & measured).any() and np.median(size[ratios & measured]) < EMPTY_RUN * usual_ratio:
+        return True
+    # Noise changes its sign from run to run, and a response does not.
+    scatter = np.sqrt(mean((x - mean(x)) ** 2))
+    return bool(len(x) > 2 and measured.any() and np.mean((size <= scatter)[measured]) > 0.5)
+
+
+def enough(classes: GaussianClasses, z: Floats, label: int) -> bool:
     if not FEWEST <= len(z) < MOST:
         return len(z) >= MOST
-    belief = model.belief
-    ways = np.delete(belief.means - belief.means[label], label, axis=0)
-    directions = belief.precision @ ways.T
-    along = belief.fill(z)[0] @ directions
+    ways = np.delete(classes.means - classes.means[label], label, axis=0)
+    directions = classes.precision @ ways.T
+    along = classes.fill(z)[0] @ directions
     # The scatter known from before counts as one more run: two runs can agree by chance.
-    variance = along.var(axis=0) + np.vecdot(directions.T @ belief.within, directions.T) / len(z)
+    variance = along.var(axis=0) + np.vecdot(directions.T @ classes.within, directions.T) / len(z)
     return bool((variance / len(z) <= (PRECISE * np.vecdot(ways, directions.T)) ** 2).all())
 
 
-def _bottle(model: Discriminant, z: Floats, label: int, names: Sequence[str]) -> str:
-    gain, belief, measured = model.space.gain, model.belief, model.space.measured(z).any(axis=0)
-    centre = np.where(measured, mean(z), np.nan)
-    typical = np.median(((centre - belief.means)[:, measured] / gain[measured]) ** 2, axis=1).min()
-    allowing = Belief(belief.means, belief.within, belief.memory + np.diag(GAIN_ALLOWANCE * typical * gain**2))
-    # Single runs are judged against each other: with the move that most of them share taken out.
-    alone = z - median(z) + belief.means[label]
-    distances = np.vstack([allowing.distances(centre[None]), belief.distances(alone)]) + 1
-    nearer = distances[:, label] / distances.min(axis=1)
-    wrong = nearer > max(WRONG_CLASS, np.exp(2 * WRONG_EVIDENCE / measured.sum()))
-    wrong[1:] &= (nearer[1:] > WRONG_RUN) & (len(z) > 2)
-    if not wrong.any():
+def _mixed_bottles(classes: GaussianClasses, z: Floats, label: int, names: Sequence[str]) -> str:
+    """Single runs are judged against each other: with the move that most of them share taken out."""
+    distances = classes.distances(z - median(z) + classes.means[label]) + 1
+    by_chance = np.exp(2 * LEAST_EVIDENCE / max(np.count_nonzero(~np.isnan(z).all(axis=0)), 1))
+    wrong = distances[:, label] / distances.min(axis=1) > max(WRONG_RUN, by_chance)
+    if len(z) < 3 or not wrong.any():
         return ""
     rival = names[distances[wrong.argmax()].argmin()]
-    return f"{_which(wrong[1:] | wrong[0])} smelled more like {rival} than {names[label]}. Check the bottle."
+    return f"{_which(wrong)} smelled more like {rival} than {names[label]}. Check the bottle."
 
 
 def _which(runs: Bools) -> str:

@@ -4,10 +4,11 @@ Giving each run to its nearest class fails once classes have moved further than 
 alike, in few directions, and one class is seldom in two places. So a labelling is scored by the volume that the
 moves it implies take up, which is their likelihood when the covariance of drift is unknown:
 
-    cost = log det(Ω + κ·Δ Σ⁻¹ Δᵀ / D) − log det Ω + λ·mean log d²
+    cost = log det(Ω + κ·Δ Σ⁻¹ Δᵀ / D) − log det Ω + λ·mean log d² + β·H
 
 Row g of Δ is cluster g's centre less its class's mean, and Ω is the covariance expected between those rows.
-d² is the cluster's distance from where the labelled runs alone would put its class.
+d² is the cluster's distance from where the labelled runs alone would put its class. H is the entropy of the
+classes' shares: without it, a lab's one product is shared out among the classes that are absent.
 """
 
 from functools import cache
@@ -15,8 +16,8 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from enose_daemon.drift.belief import SCATTER_RUNS, Belief
 from enose_daemon.drift.clusters import ward
+from enose_daemon.drift.gaussians import SCATTER_RUNS, GaussianClasses
 from enose_daemon.drift.method import Bools, Floats, Ints
 
 CLUSTERS = 28
@@ -26,30 +27,35 @@ MAX_CLASSES = 20
 SHARED, ALIKE, OWN, CLUSTER = 0.7, 0.2, 1.5, 0.05
 # Of a single run.
 RUN = 0.5
-# κ and λ above.
-VOLUME, NEARNESS = 5.0, 13.0
+# κ, λ and β above.
+VOLUME, NEARNESS, ENTROPY = 5.0, 13.0, 2.0
 
 
 class Labellings:
     """The cost of any labelling of the clusters. The first clusters are the labelled runs of the classes `fixed`."""
 
-    def __init__(self, prior: Belief, z: Floats, members: Bools, fixed: Ints, expected: Belief) -> None:
+    def __init__(
+        self, prior: GaussianClasses, z: Floats, members: Bools, fixed: Ints, expected: GaussianClasses
+    ) -> None:
         sizes = members.sum(axis=1)
         centres = members @ z / sizes[:, None]
         residuals = z - members.T @ centres
         within = (SCATTER_RUNS * prior.within + residuals.T @ residuals) / (SCATTER_RUNS + len(z) - len(sizes))
-        metric = VOLUME / z.shape[1] * Belief(prior.means, within, prior.memory).precision
-        kinship, noise = prior.kinship(SHARED, ALIKE, OWN), CLUSTER + RUN / sizes
+        metric = VOLUME / z.shape[1] * GaussianClasses(prior.means, within, prior.drift_covariance).precision
+        shift_covariance, noise = prior.shift_covariance(SHARED, ALIKE, OWN), CLUSTER + RUN / sizes
         # With Y the one-hot labelling, Ω + κΔΣ⁻¹Δᵀ/D = rest + (Y − slopes)·between·(Y − slopes)ᵀ, so that
         # a labelling costs one determinant with a row for each class, not one for each cluster.
-        between = kinship + prior.means @ metric @ prior.means.T
+        between = shift_covariance + prior.means @ metric @ prior.means.T
         slopes = np.linalg.solve(between, prior.means @ metric @ centres.T)
         rest = np.diag(noise) + centres @ metric @ centres.T - slopes.T @ between @ slopes
         values, vectors = np.linalg.eigh(rest)
         self._whiten = vectors / np.sqrt(np.maximum(values, noise.min()))
         self._slopes, self._between = slopes @ self._whiten, np.linalg.inv(between)
-        self._kinship, self._weights, self._fixed = np.linalg.inv(kinship), 1 / noise, fixed
-        self._classes = np.arange(len(kinship))
+        self._shift_precision, self._weights, self._fixed = np.linalg.inv(shift_covariance), 1 / noise, fixed
+        # Runs of one cluster are not independent draws of a class, so it counts as the root of its size.
+        shares = np.sqrt(sizes) * (np.arange(len(sizes)) >= len(fixed))
+        self._shares = shares / shares.sum()
+        self._classes = np.arange(len(shift_covariance))
         self.nearness = np.log1p(expected.distances(centres[len(fixed) :]))
 
     def cost(self, labellings: Ints) -> Floats:
@@ -59,7 +65,9 @@ class Labellings:
         counts = (y @ self._weights).reshape(len(whole), -1, 1) * np.eye(len(self._classes))
         volume = np.linalg.slogdet(self._between + gaps @ gaps.transpose(0, 2, 1))[1]
         near = self.nearness[np.arange(labellings.shape[1]), labellings].mean(axis=1)
-        return np.asarray(volume - np.linalg.slogdet(self._kinship + counts)[1] + NEARNESS * near)
+        volume -= np.linalg.slogdet(self._shift_precision + counts)[1]
+        shares = (y @ self._shares).reshape(len(whole), -1)
+        return np.asarray(volume + NEARNESS * near - ENTROPY * np.vecdot(shares, np.log(shares + 1e-12)))
 
     def improve(self, labelling: Ints, branches: Bools) -> tuple[float, Ints]:
         """Moves a branch to another class, or merges or exchanges two classes, for as long as that helps."""
@@ -75,14 +83,14 @@ class Labellings:
         return cost, labelling
 
 
-def match(prior: Belief, now: Belief, expected: Belief, z: Floats, labels: Ints) -> Ints:
+def match(prior: GaussianClasses, now: GaussianClasses, expected: GaussianClasses, z: Floats, labels: Ints) -> Ints:
     """A class for each run whose label is -1.
 
-    `prior` is the belief before the period, `now` the latest, and `expected` the one from labelled runs alone.
+    `prior` has the classes before the period, `now` the latest, and `expected` those from labelled runs alone.
     """
     free = labels < 0
     # The directions of drift are left in: they are what tells a class's new cluster from its neighbours.
-    root = np.linalg.cholesky(Belief(now.means, now.within, np.zeros_like(now.memory)).covariance)
+    root = np.linalg.cholesky(GaussianClasses(now.means, now.within, np.zeros_like(now.drift_covariance)).covariance)
     clusters, branches = ward(z[free] @ np.linalg.inv(root).T, CLUSTERS)
     fixed = np.unique(labels[~free])
     members = np.vstack([fixed[:, None] == labels, np.zeros((len(clusters), len(z)), dtype=bool)])

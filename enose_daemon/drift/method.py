@@ -13,6 +13,8 @@ Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 State = Mapping[str, ArrayLike]
 
+MAX_FEATURES = 1024
+
 
 class DriftError(ValueError):
     """Bad input. The model is as it was before the call."""

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from enose_daemon.drift.method import DriftError, State, damaged
 
-VERSION = 1
+VERSION = 2
+FIRST_LINE = re.compile(rb"enose-model (\d{1,9})\n")
 MAX_BYTES = 64 * 2**20
 MAX_HEADER_BYTES = 2**20
 TYPES = {"f": "<f8", "i": "<i8", "b": "|b1"}
@@ -33,15 +34,20 @@ def pack(header: dict[str, Any], state: State) -> bytes:
     return b"enose-model %d\n" % VERSION + zlib.compress(body, 1)
 
 
-def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    first = re.match(rb"enose-model (\d{1,9})\n", data)
+def version(data: bytes) -> int:
+    first = FIRST_LINE.match(data)
     if not first:
         raise DriftError("This is not an enose model file.")
-    if int(first[1]) != VERSION:
-        raise DriftError(f"The model file has version {int(first[1])}, and this enose reads {VERSION}. Upgrade enose.")
+    if not 1 <= int(first[1]) <= VERSION:
+        raise DriftError(f"The model file has version {int(first[1])}. This enose reads 1 to {VERSION}. Upgrade enose.")
+    return int(first[1])
+
+
+def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    version(data)
     try:
         stream = zlib.decompressobj()
-        body = stream.decompress(memoryview(data)[first.end() :], MAX_BYTES + 1)
+        body = stream.decompress(memoryview(data)[data.index(b"\n") + 1 :], MAX_BYTES + 1)
         if len(body) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
         if not stream.eof or stream.unused_data:

@@ -1,25 +1,22 @@
-"""The runs since the last calibration, the classes that they are taken for, and the belief that follows."""
+"""The runs since the last calibration, and where they put the classes.
 
-import math
+Three views, each on some of the features, follow the classes separately. A guess that is wrong in one view is seldom
+wrong in the same way in all, so it shows as disagreement and does not confirm itself.
+"""
+
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from enose_daemon.drift import matching
-from enose_daemon.drift.belief import Belief
+from enose_daemon.drift.gaussians import GaussianClasses
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
 from enose_daemon.drift.space import FURTHEST
+from enose_daemon.drift.view import View
 
-# What a run counts for when its class is only a guess.
-UNLABELLED = 0.5
-# The shares that pass to the next period: of the older memory of drift, and of this period's moves.
-REMEMBERED, PASSED_ON = 0.7, 0.1
-# The share of a class's own move that is undone for the next period, unless the class had a label.
-TAKEN_BACK = 0.3
 # The classes are guessed afresh whenever the unlabelled runs have grown by this factor, so a run costs little.
-GROWTH = 1.2
+GROWTH = 1.3
 # At this many runs, some are dropped to leave this many.
 MAX_RUNS, KEPT_RUNS = 320, 256
 
@@ -32,111 +29,123 @@ class Parts(NamedTuple):
     discounting: bool = True
     relating: bool = True
     choosing: bool = True
+    views: bool = True
+    untaught: bool = True
+
+
+def view_features(used: Bools, per_sensor: int, parts: Parts) -> list[Ints]:
+    """All; the later half of each sensor's columns; every other column. With few columns, each half of the sensors."""
+    features = np.arange(len(used))
+    columns, sensors = np.unique(features[used] % per_sensor), np.unique(features[used] // per_sensor)
+    if not parts.views or (len(columns) < 3 and len(sensors) < 4):
+        return [features]
+    if len(columns) < 3:
+        return [features, *(features[np.isin(features // per_sensor, half)] for half in np.array_split(sensors, 2))]
+    subsets = columns[len(columns) // 2 :], columns[::2]
+    return [features, *(features[np.isin(features % per_sensor, subset)] for subset in subsets)]
 
 
 @dataclass(frozen=True, eq=False)
 class Period:
-    """`labels` is -1 for an unlabelled run. `weights` covers the runs up to the last fit; the later ones wait."""
+    """`labels` is -1 for an unlabelled run. The views have the runs up to the last fit; the later ones wait.
+
+    The first view has all features, and only the taught classes. `shift` is the squared distance that the reference
+    had moved there.
+    """
 
     parts: Parts
-    prior: Belief
+    views: tuple[View, ...]
     z: Floats
     labels: Ints
-    weights: Floats
+    shift: float = 0.0
 
     @classmethod
-    def begin(cls, parts: Parts, prior: Belief) -> Self:
-        classes, features = prior.means.shape
-        return cls(parts, prior, np.empty((0, features)), np.empty(0, dtype=np.intp), np.empty((0, classes)))
-
-    @classmethod
-    def calibrated(cls, parts: Parts, prior: Belief, z: Floats, label: int) -> "Period":
-        weights = np.zeros((len(z), len(prior.means)))
-        weights[:, label] = 1
-        return cls(parts, prior, z, np.full(len(z), label), weights).bounded()
-
-    def legacy(self, now: Belief) -> Belief:
-        """The next period's prior. This period's moves rest on guesses, so they pass on only in part."""
-        moves = now.means - self.prior.means
-        own = (moves - moves.sum(axis=0) / len(moves)) * ~self.labelled[:, None]
-        memory = (REMEMBERED - PASSED_ON) * self.prior.memory + PASSED_ON * now.memory
-        return Belief(now.means - TAKEN_BACK * own, now.within, memory)
-
-    @cached_property
-    def belief(self) -> Belief:
-        return self._after(self.weights) if len(self.weights) else self.prior
+    def begin(cls, parts: Parts, prior: GaussianClasses, features: list[Ints]) -> Self:
+        views = (View.begin(own, prior.select(own), parts.discounting) for own in features)
+        return cls(parts, tuple(views), np.empty((0, len(features[0]))), np.empty(0, dtype=np.intp))
 
     @property
+    def classes(self) -> GaussianClasses:
+        return self.views[0].classes
+
+    @cached_property
     def labelled(self) -> Bools:
         """The classes that have a labelled run."""
-        return np.bincount(self.labels + 1, minlength=len(self.prior.means) + 1)[1:] > 0
+        return np.bincount(self.labels + 1, minlength=len(self.views[0].prior.means) + 1)[1:] > 0
 
     @property
     def room(self) -> int:
         """How many more unlabelled runs it takes until the next fit."""
-        guessed = np.count_nonzero(self.labels[: len(self.weights)] < 0)
-        return max(min(len(self.weights) + int((GROWTH - 1) * guessed) + 1, MAX_RUNS) - len(self.z), 1)
+        fitted = self.views[0].labelled
+        guessed = np.count_nonzero(~fitted)
+        return max(min(len(fitted) + int((GROWTH - 1) * guessed) + 1, MAX_RUNS) - len(self.z), 1)
+
+    def calibrated(self, z: Floats, label: int) -> "Period":
+        """The next period, which starts with these runs of one class."""
+        z = z[-KEPT_RUNS:]
+        views = tuple(view.calibrated(z, label) for view in self.views)
+        return Period(self.parts, views, z, np.full(len(z), label), views[0].own_move ** 2)
+
+    def undone(self) -> "Period":
+        """As if the period had had no runs."""
+        views = tuple(View.begin(view.features, view.taught_prior, view.discounting) for view in self.views)
+        return Period(self.parts, views, self.z[:0], self.labels[:0])
 
     def extended(self, z: Floats, labels: Ints) -> "Period":
         return replace(self, z=np.vstack([self.z, z]), labels=np.concatenate([self.labels, labels]))
 
-    def fitted(self, latest: Belief) -> "Period":
-        """With every run's class guessed afresh."""
-        z, free, classes = self.z, self.labels < 0, len(latest.means)
-        weights = (self.labels[:, None] == np.arange(classes)).astype(float)
-        # A feature that most runs lack would only repeat what the others say.
-        common = np.flatnonzero(np.isnan(z).mean(axis=0) <= 0.5)
-        if self.parts.matching and free.any() and classes <= matching.MAX_CLASSES and len(common):
-            prior, now, expected = (belief.select(common) for belief in (self.prior, latest, self._after(weights)))
-            matched = matching.match(prior, now, expected, prior.fill(z[:, common])[0], self.labels)
-        else:
-            matched = latest.distances(z)[free].argmin(axis=1)
-        weights[free] = UNLABELLED * np.eye(classes)[matched]
-        return replace(self, weights=weights)
+    def fitted(self) -> "Period":
+        first, *others = (view.fitted(self.z, self.labels, self.parts.matching) for view in self.views)
+        if self.parts.untaught:
+            others = [view.with_untaught_set_aside() for view in others]
+        return replace(self, views=(first, *others))._bounded()
 
-    def anchored(self) -> "Period":
-        """Once every class has a label on new sensors, the prior borrowed from the old ones only blurs them."""
-        z, _ = self.prior.fill(self.z)
-        means = self.weights.T @ z / self.weights.sum(axis=0)[:, None]
-        return replace(self, prior=replace(self.prior, means=means, memory=PASSED_ON * self.prior.memory))
+    def named(self, z: Floats) -> "Period":
+        """Without the untaught smells that these runs belong to, now that they have labels."""
+        return replace(self, views=tuple(view.named(z) for view in self.views))
 
-    def wander(self) -> float | None:
-        """The typical distance that a class has moved, apart from the move that all share. None for a single class."""
-        counts = self.weights.sum(axis=0)
-        seen = counts > 0
-        if seen.sum() < 2:
-            return None
-        z, _ = self.prior.fill(self.z)
-        moves = self.weights.T[seen] @ z / counts[seen, None] - self.prior.means[seen]
-        moves -= moves.mean(axis=0)
-        squared = np.median(np.vecdot(moves @ self.prior.precision, moves)) * len(moves) / (len(moves) - 1)
-        return math.sqrt(max(squared, 0))
+    def with_class(self, mean: Floats) -> "Period":
+        return replace(self, views=tuple(view.with_class(mean) for view in self.views))
 
-    def bounded(self) -> "Period":
+    def moved(self, moves: Floats) -> "Period":
+        """With a row added to each class's prior mean."""
+        return replace(self, views=tuple(view.moved(moves) for view in self.views))
+
+    def recentred(self) -> "Period":
+        return replace(self, views=tuple(view.recentred() for view in self.views))
+
+    def select(self, kept: Ints, features: list[Ints]) -> "Period":
+        """On the features `kept`. The other views start again from the first."""
+        views = tuple(self.views[0].select(kept[own], own) for own in features)
+        return replace(self, views=views, z=self.z.take(kept, axis=1))
+
+    def state(self) -> State:
+        views = {name: value for n, view in enumerate(self.views) for name, value in view.state(f"view{n}").items()}
+        return {"z": self.z, "labels": self.labels + 1, "shift": self.shift, **views}
+
+    @classmethod
+    def restore(cls, saved: Saved, parts: Parts, features: list[Ints]) -> Self:
+        z = saved.floats("z", None, len(features[0]), missing=True)
+        labels = saved.ints("labels", len(z), below=saved.classes + 1) - 1
+        fitted = len(saved.ints("view0.taken_for", None))
+        if not fitted <= len(z) < MAX_RUNS or (np.abs(z) > FURTHEST).any():
+            raise damaged("its runs are too many or too large")
+        views = tuple(
+            View.restore(saved, f"view{number}", own, parts.discounting, z[:fitted], labels[:fitted])
+            for number, own in enumerate(features)
+        )
+        if len(views[0].prior.means) != saved.classes or (views[0].taken_for < 0).any():
+            raise damaged("its first view has an untaught smell")
+        return cls(parts, views, z, labels, float(saved.within("shift", 0, 1e30)))
+
+    def _bounded(self) -> "Period":
         """The commonest classes lose their oldest runs, so that a burst of one class cannot displace the others."""
         if len(self.z) < MAX_RUNS:
             return self
-        kinds = 2 * self.weights.argmax(axis=1) + (self.labels < 0)
+        kinds = 2 * self.views[0].taken_for + (self.labels < 0)
         newer = np.empty(len(kinds))
         for kind in np.unique(kinds):
             newer[kinds == kind] = np.arange(np.count_nonzero(kinds == kind))[::-1]
         kept = np.sort(np.argsort(newer, kind="stable")[:KEPT_RUNS])
-        return replace(self, z=self.z[kept], labels=self.labels[kept], weights=self.weights[kept])
-
-    def select(self, features: Ints) -> "Period":
-        return replace(self, prior=self.prior.select(features), z=self.z.take(features, axis=1))
-
-    def state(self) -> State:
-        return {**self.prior.state("prior"), "z": self.z, "labels": self.labels + 1, "weights": self.weights}
-
-    @classmethod
-    def restore(cls, saved: Saved, parts: Parts, features: int) -> Self:
-        z = saved.floats("z", None, features, missing=True)
-        weights = saved.within("weights", 0, 1, None, saved.classes)
-        if not len(weights) <= len(z) < MAX_RUNS or (np.abs(z) > FURTHEST).any():
-            raise damaged("its runs are too many or too large")
-        labels = saved.ints("labels", len(z), below=saved.classes + 1) - 1
-        return cls(parts, Belief.restore(saved, "prior", features), z, labels, weights)
-
-    def _after(self, weights: Floats) -> Belief:
-        return self.prior.updated(self.z[: len(weights)], weights, self.parts.discounting)
+        views = tuple(view.keeping(kept) for view in self.views)
+        return replace(self, views=views, z=self.z[kept], labels=self.labels[kept])

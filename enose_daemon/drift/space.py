@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State
+from enose_daemon.drift.method import MAX_FEATURES, Bools, Floats, Ints, Saved, State, damaged
 
 # What a column holds. "ratio": (Rs−R0)/R0, whose response is log(1 + x). "change": a response as it stands.
 TRANSFORMS = ("ratio", "change")
@@ -86,15 +86,15 @@ class Space:
         return {"relative": self.relative, "knee": self.knee, "centre": self.centre, "gain": self.gain}
 
     @classmethod
-    def restore(cls, saved: Saved) -> Self:
+    def restore(cls, saved: Saved, per_sensor: int = 1) -> Self:
         knee = saved.within("knee", SMALLEST_KNEE * KNEES[0], LARGEST_KNEE, None)
+        if not 0 < len(knee) <= MAX_FEATURES or len(knee) % per_sensor:
+            raise damaged("its sensors do not add up")
         centre, gain = (
             saved.within("centre", -1e6, 1e6, len(knee)),
             saved.within("gain", 0, 1 / SMALLEST_SPREAD + 1, len(knee)),
         )
-        # Early files hold one value for all features.
-        shape = (len(knee),) if np.ndim(saved.arrays.get("relative", ())) else ()
-        return cls(np.full(len(knee), saved.bools("relative", *shape)), knee, centre, gain)
+        return cls(saved.bools("relative", len(knee)), knee, centre, gain)
 
 
 def guess_transforms(x: Floats, per_sensor: int) -> list[str]:

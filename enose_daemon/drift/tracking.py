@@ -1,49 +1,50 @@
 """The default method: a linear discriminant that follows the classes as they drift. See docs/method.md."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
-from enose_daemon.drift import guard
-from enose_daemon.drift.answers import Drift, NextStep, Status, Verdict, Verification
-from enose_daemon.drift.belief import SCATTER_RUNS, Belief
+from enose_daemon.drift import guard, questions
+from enose_daemon.drift.answers import Drift, NextStep, Verdict, Verification
+from enose_daemon.drift.array_change import ArrayChange
+from enose_daemon.drift.bottle import Bottle
 from enose_daemon.drift.bridge import bridge
-from enose_daemon.drift.carry import Carry
-from enose_daemon.drift.checks import MAX_FEATURES
-from enose_daemon.drift.discriminant import Discriminant
-from enose_daemon.drift.leeway import Leeway
+from enose_daemon.drift.cusum import Cusum, squared_residuals
+from enose_daemon.drift.discriminant import Discriminant, Odds, has_gaps, masked_odds
+from enose_daemon.drift.gaussians import GaussianClasses
 from enose_daemon.drift.method import Bools, Floats, Ints, Method, Saved, State, damaged
-from enose_daemon.drift.period import KEPT_RUNS, UNLABELLED, Parts, Period
-from enose_daemon.drift.space import Space, guess_transforms
-from enose_daemon.drift.watch import Watch
+from enose_daemon.drift.period import KEPT_RUNS, Parts, Period, view_features
+from enose_daemon.drift.prototypes import FOLLOWED, Nearness, Prototypes, centre_of, chi2_quantile
+from enose_daemon.drift.space import FURTHEST, Space, guess_transforms, median
+from enose_daemon.drift.statuses import CALIBRATE, MEASURE_AGAIN, Doubt, Standing, evidence
 
-# A run is uncertain, and then unknown, when it lies this many reaches from every class.
-UNCERTAIN, UNKNOWN = 1.5, 3.5
-# It is also uncertain when it lies between the classes: this many times the softness away, for each axis of P_T.
-BETWEEN = 2.5
-# A question is worth asking about an answer less sure than this, and about a run this many reaches away.
-DOUBTFUL, STRANGE = 0.8, 7.0
-
-
-# An answer less sure than this is "uncertain".
-CONFIDENT = 0.9
-
-
-class Doubt(NamedTuple):
-    status: Status
-    reason: str = ""
-    next_step: NextStep | None = None
-    sensors: tuple[int, ...] = ()
+# A sample teaches unless it is this many scatter limits from every class as they have been followed,
+# where the limit is widened by this many times the reference's squared move at the calibration.
+LEARNED_WITHIN, LEARNED_SHIFT = 3.5, 2.0
+# So many of the latest doubtful samples are kept, to verify a calibration and to choose questions.
+RECENT_RUNS = 32
 
 
 class Tracking(Method):
+    """Every attribute is immutable and is replaced whole, so a copy shares them."""
+
+    space: Space
     period: Period
-    leeway: Leeway
-    carry: Carry
-    watch: Watch
-    model: Discriminant
+    discriminant: Discriminant
+    prototypes: Prototypes
+    cusum: Cusum
+    change: ArrayChange
+    # The calibration in force, unless it is accepted.
+    bottle: Bottle | None
+    # The class and the mean of the last reference runs; -1 before the first.
+    reference: int
+    reference_mean: Floats
+    # The classes added since the last calibration.
+    added: Bools
+    recent: Floats
 
     def __init__(self, features_per_sensor: int, transforms: Sequence[str] | None = None, **parts: bool) -> None:
         super().__init__(features_per_sensor)
@@ -52,199 +53,398 @@ class Tracking(Method):
         self.transforms = transforms
         self.parts = Parts(**parts)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return copy(self)
+
     def fit(self, x: Floats, y: Ints) -> None:
         space = Space.of(x, y, self.transforms or guess_transforms(x, self.features_per_sensor))
-        z, counts = space(x), np.bincount(y)
-        self.period, self.carry = Period.begin(self.parts, Belief.of(z, y)), Carry.none(x.shape[1], len(counts))
-        # A run pulls its class's mean towards itself, and looks nearer for it.
-        pull = (counts / np.maximum(counts - 1, 1))[y]
-        distances = self.period.belief.distances(z)[np.arange(len(y)), y] * pull**2
-        self.leeway = Leeway.of(distances, 1 / pull / max(len(y) - len(counts), 1), space.measured(z).sum(axis=1))
-        self._solve(space)
-        self.watch = Watch(np.zeros(x.shape[1])).settled_on(self.model, self.leeway)
+        z = space(x)
+        classes = GaussianClasses.of(z, y)
+        self.start(space, classes, Prototypes.of(classes, z, y, space.used, self.features_per_sensor))
 
-    def calibrate(self, x: Floats, label: int) -> None:
-        space, before, origin = self.model.space, self.model.belief, self.carry.origin
-        prior = self.period.legacy(before)
-        if origin is None:
-            z = space(x)
-            gap = before.fill(z)[0].sum(axis=0) / len(z) - before.means[label]
-            shift = float(gap @ before.precision @ gap)
-        else:
-            space, prior = bridge(space, prior, origin, self.features_per_sensor, x, label, self.parts.relating)
-            z, shift = space(x), None
-        self.period = Period.calibrated(self.parts, prior, z, label)
-        self.leeway = self.leeway.calibrated(shift, len(z), int(np.count_nonzero(space.gain)))
-        if not self.carry.found.all():
-            self.carry = replace(self.carry, origin=None).finding(np.array([label]))
-        self.watch = Watch(np.zeros(x.shape[1]))
-        self._solve(space)
+    def start(self, space: Space, classes: GaussianClasses, prototypes: Prototypes) -> None:
+        count, features = classes.means.shape
+        self.space, self.prototypes = space, prototypes
+        self.cusum, self.change = Cusum.zero(count, features), ArrayChange.none(features, count)
+        self.bottle, self.reference, self.reference_mean = None, -1, np.zeros(features)
+        self.added, self.recent = np.zeros(count, dtype=bool), np.empty((0, features))
+        self.solve(Period.begin(self.parts, classes, self._view_features()))
+
+    def solve(self, period: Period) -> None:
+        self.period = period
+        self.discriminant = Discriminant.of(period, np.ones_like(self.space.used), self.space.used)
+
+    # Answering
 
     def probabilities(self, x: Floats) -> Floats:
-        return self.model.probabilities(self._aligned(x))
+        return self._odds(self._z(x)).probabilities
 
     def coordinates(self, x: Floats) -> Floats:
-        return np.nan_to_num(self._as_given.space(x))
+        origin = self.change.origin
+        return np.nan_to_num((self.space if origin is None else self.space.select(origin))(x))
 
-    def doubts(self, x: Floats, labels: Sequence[int], names: Sequence[str]) -> list[Doubt]:
-        """The status of giving each run its label."""
-        if self.carry.origin is not None:
+    def assess(self, x: Floats, names: Sequence[str], labels: list[int] | None = None) -> tuple[Floats, list[Doubt]]:
+        """The probabilities, and the status of each run's most probable class, or of another method's `labels`."""
+        z = self._z(x)
+        odds = self._odds(z)
+        if self.change.origin is not None:
             reason = "There are new sensors. Calibrate with the reference."
-            return [Doubt("uncertain", reason, NextStep("calibrate"), tuple(self.drift().sensors))] * len(x)
-        z, trusted = self._z(x), self.carry.trusted
-        between = BETWEEN * self.model.softness * (len(trusted) - 1)
-
-        def doubt(label: int, strangeness: float, gaps: Floats, odds: Floats, well_measured: bool) -> Doubt:
-            confirm = NextStep("confirm", label)
-            if not well_measured:
-                reason = "Fewer than half of the sensors gave a usable reading."
-                return Doubt("uncertain", reason, NextStep("measure-again"))
-            if not trusted[label]:
-                return Doubt("uncertain", "This class is not yet known for sure on the new sensors.", confirm)
-            if strangeness > UNKNOWN:
-                reason = "It is unlike every class that was taught, or the sensors have drifted."
-                return Doubt("unknown", reason, NextStep("calibrate"))
-            if strangeness > UNCERTAIN or gaps.min() > between:
-                return Doubt("uncertain", "It lies unusually far from every class.", NextStep("calibrate"))
-            if odds[label] < CONFIDENT:
-                rival = next(other for other in np.argsort(-odds) if other != label)
-                return Doubt("uncertain", f"It may also be {names[rival]}.", confirm)
-            return Doubt("ok")
-
-        strangeness, odds = self.model.strangeness(z).min(axis=1), self.model.probabilities(x)
-        return list(map(doubt, labels, strangeness, self.model.gaps(x), odds, self._well_measured(z)))
-
-    def known(self, x: Floats) -> Bools:
-        return np.asarray(self.model.strangeness(self._z(x)).min(axis=1) <= UNKNOWN)
-
-    def same_state(self, x: Floats, y: Ints) -> bool:
-        return bool(np.median(self.model.strangeness(self._z(x))[np.arange(len(y)), y]) <= UNCERTAIN)
-
-    def observe_reference(self, x: Floats, label: int) -> None:
-        self.observe(x, learn=False)
-
-    def verification(self, names: Sequence[str]) -> Verification:
-        return Verification("accepted")
-
-    def add_class(self, x: Floats) -> None:
-        z, period, label = self._z(x), self.period, len(self.carry.found)
-        means = np.vstack([period.prior.means, period.prior.fill(z)[0].mean(axis=0)])
-        weights = np.pad(period.weights, ((0, 0), (0, 1)))
-        self.period = replace(period, prior=replace(period.prior, means=means), weights=weights)
-        self.carry = replace(self.carry, found=np.append(self.carry.found, True))
-        self.watch = replace(self.watch, settled=None)
-        self._solve(self.model.space)
-        self.confirm(x, np.full(len(x), label))
-
-    def observe(self, x: Floats, learn: bool = True) -> None:
-        x = self._aligned(x)
-        x = x[self._well_measured(self.model.space(x))]
-        # In pieces that end where the model changes, so that runs teach the same singly and together.
-        while len(x):
-            piece, x = np.split(x, [min(self.period.room, self.watch.room)])
-            z = self.model.space(piece)
-            self.watch = self.watch.after(z, self.model, self.leeway)
-            known = self.model.strangeness(z).min(axis=1) <= UNKNOWN
-            if learn and self.parts.observing and known.any():
-                self._vouch(piece[known])
-                self._learn(z[known], np.full(known.sum(), -1), fit=known.sum() == self.period.room)
-
-    def confirm(self, x: Floats, y: Ints) -> None:
-        if self.carry.origin is not None:
-            self.calibrate(x[y == y[0]], int(y[0]))
-            x, y = x[y != y[0]], y[y != y[0]]
-        measured = self.model.space.measured(self._z(x)).any(axis=1)
-        x, y = x[measured], y[measured]
-        for start in range(0, len(x), KEPT_RUNS):
-            self._learn(self._z(x[start : start + KEPT_RUNS]), y[start : start + KEPT_RUNS], fit=True)
-        if not self.carry.found.all() and self.period.labelled.all():
-            self.period = self.period.anchored()
-            self._solve(self.model.space)
-        self.carry = self.carry.finding(y)
+            return odds.probabilities, [Doubt("uncertain", reason, CALIBRATE, tuple(self.drift().sensors))] * len(x)
+        return odds.probabilities, self._doubts(z, odds, self._nearness(z), names, labels)
 
     def question_value(self, x: Floats) -> Floats:
-        """High for a doubtful answer, a strange run, and a class that nobody has vouched for since the calibration."""
         if not self.parts.choosing:
             return np.ones(len(x))
-        probabilities = self.probabilities(x)
-        doubt = (1 - probabilities.max(axis=1)) / (1 - DOUBTFUL)
-        strange = self.model.strangeness(self._z(x)).min(axis=1) / STRANGE
-        vouched = self.carry.found & (self.period.labelled | (self.leeway.surprise == 0))
-        worry = np.maximum(doubt, strange)
-        value = worry / (1 + worry) + ~vouched[probabilities.argmax(axis=1)] / 2
-        return np.where(np.isnan(x).all(axis=1), 0, value)
+        z = self._z(x)
+        odds, standing = self._odds(z), self._standing([""] * len(self.added))
+        labels, runs = odds.probabilities.argmax(axis=1).tolist(), evidence(odds, self._nearness(z))
+        return np.where(self._well_measured(z), questions.values(standing, labels, runs, self._unlocked(z)), 0)
 
-    def change_array(self, origin: Ints) -> None:
-        self.carry, kept = self.carry.changed(origin)
-        if kept is not None:
-            self.period, self.watch = self.period.select(kept), self.watch.select(kept)
-            self._solve(self.model.space.select(kept))
+    def known(self, x: Floats) -> Bools:
+        """The runs that are near enough to a class to teach."""
+        z = self._z(x)
+        return self._may_teach(z, self._nearness(z))
 
-    def check_calibration(self, x: Floats, label: int, names: Sequence[str]) -> Verdict:
-        model = self._as_given
-        verdict = guard.check(model, model.space(x), label, names, self.features_per_sensor)
-        expected = model.space.used | self.carry.fresh
-        if 2 * (~np.isnan(x) & expected).sum(axis=1).max() < expected.sum():
-            return Verdict(False, "Most sensors gave no usable reading. Check the board.", verdict.moved)
-        return verdict
-
-    def enough_references(self, x: Floats, label: int) -> bool:
-        return guard.enough(self.model, self._z(x), label) if self.carry.origin is None else len(x) >= guard.MOST // 2
+    def same_state(self, x: Floats, y: Ints) -> bool:
+        if self.change.origin is not None:
+            return False
+        own = self._nearness(self._z(x)).distances[np.arange(len(y)), y]
+        return bool(np.median(own) <= self.prototypes.widening and not self.prototypes.stale[y].any())
 
     def drift(self) -> Drift:
-        if self.carry.origin is None:
-            return self.watch.report(self.features_per_sensor)
-        return Drift(1.0, True, np.flatnonzero(self.carry.origin[:: self.features_per_sensor] < 0).tolist())
+        if self.change.origin is None:
+            return self.cusum.report(self.features_per_sensor)
+        new = np.flatnonzero(self.change.origin[:: self.features_per_sensor] < 0)
+        return Drift(1.0, True, new.tolist(), "sensors")
+
+    # Calibrating
+
+    def check_calibration(self, x: Floats, label: int, names: Sequence[str]) -> Verdict:
+        change, per_sensor = self.change, self.features_per_sensor
+        space, classes, recent = self.space, self._verified_classes(x, label), self.recent
+        if change.origin is not None:
+            space, classes, recent = space.select(change.origin), classes.select(change.origin), recent[:0]
+        z = space(x)
+        verdict = guard.check(space, classes, z, label, names, per_sensor)
+        expected = self._by_sensor(space.used | change.fresh)
+        unread = expected & ~self._by_sensor(~np.isnan(x)).any(axis=0)
+        if 2 * (self._by_sensor(~np.isnan(x)) & expected).sum(axis=1).max() < expected.sum():
+            reason = "Most sensors gave no usable reading. Check the board."
+            return Verdict(False, reason, verdict.moved, sensors=tuple(np.flatnonzero(unread).tolist()))
+        if change.origin is not None and not change.old_suffice and self._no_response(x, label):
+            return Verdict(False, "The new sensors did not respond. Is the vial empty?", verdict.moved)
+        if not verdict.passed:
+            return verdict
+        bottle = Bottle.of(classes, space, z, label, per_sensor).judged(recent)
+        if bottle.outcome == "refused" or (bottle.outcome == "unverified" and bottle.looks_wrong):
+            reason = f"The reference smelled more like {names[bottle.rival]} than {names[label]}. Check the bottle."
+            return Verdict(False, reason, verdict.moved)
+        _, reason, step = _verification(bottle, names)
+        return Verdict(True, reason, verdict.moved, step)
+
+    def verification(self, names: Sequence[str]) -> Verification:
+        return _verification(self.bottle, names)
+
+    def enough_references(self, x: Floats, label: int) -> bool:
+        if self.change.origin is not None:
+            return len(x) >= guard.MOST // 2
+        return guard.enough(self.period.classes, self._z(x), label)
+
+    def calibrate(self, x: Floats, label: int) -> None:
+        if self.bottle and self.bottle.outcome == "refused":
+            self.period = self.period.undone()
+        classes = self._verified_classes(x, label)
+        bottle = Bottle.of(classes, self.space, self._z(x), label, self.features_per_sensor)
+        # The caller has chosen to calibrate, so only later runs can refuse it.
+        bottle = bottle.judged(self.recent, may_refuse=False)
+        still = not self.prototypes.has_moved(self._old_features(self._z(x)), label)
+        self.change = self.change.reviving(x, self.space.used, self.features_per_sensor)
+        if self.change.origin is not None:
+            self._bridge(x, label, self.change.origin)
+            classes, still = self.period.classes, False
+            bottle = replace(bottle, classes=classes, centre=self.period.classes.fill(self.space(x))[0].mean(axis=0))
+        self.bottle = None if bottle.outcome == "accepted" else bottle
+        self.cusum = self.cusum.after_still_reference() if still else Cusum.zero(*classes.means.shape)
+        self.begin_period(self.space(x), label)
+
+    def begin_period(self, z: Floats, label: int) -> None:
+        centre = centre_of(z)
+        before = self.reference_mean if label == self.reference else self.prototypes.position(label)
+        before = np.where(self.change.fresh & ~np.isnan(centre) & ~self.change.labelled[label], centre, before)
+        seen_already = self._shares_seen(np.nan_to_num(centre - before))
+        if seen_already.any():
+            self.period = self.period.moved(-FOLLOWED * np.outer(seen_already, np.nan_to_num(centre - before)))
+        self.prototypes = self.prototypes.calibrated(z, label, before, 1 - seen_already)
+        self.reference, self.reference_mean = label, np.where(np.isnan(centre), before, centre)
+        self.change = self.change.after_labels(np.array([label]), len(self.added))
+        self.added, self.recent = np.zeros_like(self.added), z[:0]
+        self.solve(self.period.calibrated(z, label))
+
+    def observe_reference(self, x: Floats, label: int) -> None:
+        z = self._old_features(self._z(x))
+        z = z[self._well_measured(z)]
+        if self.change.origin is not None or not len(z):
+            return
+        if self.prototypes.has_moved(z, label):
+            self.cusum = self.cusum.after_moved_reference(squared_residuals(self.prototypes, z, np.full(len(z), label)))
+        else:
+            self.cusum = self.cusum.after_still_reference()
+
+    # Learning
+
+    def observe(self, x: Floats, learn: bool = True) -> None:
+        z = self._z(x)
+        z = z[self._well_measured(z)]
+        # In pieces that end where the model changes, so that runs teach the same singly and together.
+        while len(z):
+            one_by_one = self.bottle is not None and self.bottle.outcome == "unverified"
+            piece, z = np.split(z, [1 if one_by_one else self.period.room])
+            teaching = self._watch(piece)
+            if learn and self.parts.observing and teaching.any():
+                full = np.count_nonzero(teaching) == self.period.room
+                self.period = self.period.extended(piece[teaching], np.full(np.count_nonzero(teaching), -1))
+                if full:
+                    self.solve(self.period.fitted())
+
+    def confirm(self, x: Floats, y: Ints) -> None:
+        if self.change.origin is not None:
+            self.calibrate(x[y == y[0]], int(y[0]))
+            x, y = x[y != y[0]], y[y != y[0]]
+        z = self.space(x)
+        measured = self.space.measured(z).any(axis=1)
+        if measured.any():
+            self.learn_labels(z[measured], y[measured])
+
+    def learn_labels(self, z: Floats, y: Ints) -> None:
+        for label in np.unique(y).tolist():
+            own = z[y == label][-KEPT_RUNS:]
+            if not self.change.labelled[label]:
+                self.prototypes = self.prototypes.retaught(own, label)
+                continue
+            for run in own:
+                self.prototypes = self.prototypes.confirmed(run, label)
+        self._after_labels(z, y)
+
+    def add_class(self, x: Floats) -> None:
+        z, label = self._z(x), len(self.added)
+        self.prototypes = self.prototypes.with_scatter(z).retaught(z, label)
+        self.period = self.period.with_class(self.prototypes.taught[-1])
+        self.added = np.append(self.added, True)
+        self._after_labels(z, np.full(len(z), label))
+
+    def change_array(self, origin: Ints) -> None:
+        self.change, kept = self.change.changed(origin, self.space.used)
+        if kept is None or np.array_equal(kept, np.arange(len(self.space.used))):
+            return
+        self.space, self.prototypes = self.space.select(kept), self.prototypes.select(kept)
+        self.cusum, self.bottle = self.cusum.select(kept), self.bottle and self.bottle.select(kept)
+        self.reference_mean, self.recent = self.reference_mean[kept], self.recent.take(kept, axis=1)
+        self.solve(self.period.select(kept, self._view_features()))
+
+    # Saving
 
     def state(self) -> State:
-        parts = self.model.space, self.period, self.leeway, self.carry, self.watch
-        return {name: value for part in parts for name, value in part.state().items()}
+        parts = [self.space, self.period, self.prototypes, self.cusum, self.change, self.bottle]
+        own = {"reference": self.reference + 1, "reference_mean": self.reference_mean}
+        own |= {"added": self.added, "recent": self.recent}
+        return {name: value for part in parts if part for name, value in part.state().items()} | own
 
     def restore(self, saved: Saved) -> None:
-        space = Space.restore(saved)
-        features = len(space.knee)
-        if not 0 < features <= MAX_FEATURES or features % self.features_per_sensor:
-            raise damaged("its sensors do not add up")
-        self.period, self.leeway = Period.restore(saved, self.parts, features), Leeway.restore(saved)
-        self.carry, self.watch = Carry.restore(saved, features), Watch.restore(saved, space)
-        self._solve(space)
+        self.space = Space.restore(saved, self.features_per_sensor)
+        features = len(self.space.knee)
+        self.prototypes = Prototypes.restore(saved, self.space.used, self.features_per_sensor)
+        self.cusum, self.change = Cusum.restore(saved, features), ArrayChange.restore(saved, features)
+        self.bottle = (
+            Bottle.restore(saved, features, self.features_per_sensor) if "bottle.label" in saved.arrays else None
+        )
+        self.reference = int(saved.ints("reference", below=saved.classes + 1)) - 1
+        self.reference_mean = saved.within("reference_mean", -1e5, 1e5, features)
+        self.added, self.recent = (
+            saved.bools("added", saved.classes),
+            saved.floats("recent", None, features, missing=True),
+        )
+        if len(self.recent) > RECENT_RUNS or (np.abs(self.recent) > FURTHEST).any():
+            raise damaged("its recent runs are too many or too large")
+        self.solve(Period.restore(saved, self.parts, self._view_features()))
 
-    def _vouch(self, x: Floats) -> None:
-        """A class is found on new sensors when the old ones alone give the same answer, and are sure of it."""
-        if not self.carry.found.all() and self.carry.origin is None:
-            alone = self.model.probabilities(np.where(self.carry.fresh, np.nan, x))
-            best = self.model.gaps(x).argmin(axis=1)
-            self.carry = self.carry.finding(best[alone[np.arange(len(x)), best] >= CONFIDENT])
+    def _doubts(
+        self, z: Floats, odds: Odds, nearness: Nearness, names: Sequence[str], labels: list[int] | None = None
+    ) -> list[Doubt]:
+        labels = labels or odds.probabilities.argmax(axis=1).tolist()
+        doubts = list(map(self._standing(names).doubt, labels, evidence(odds, nearness)))
+        if has_gaps(z) or not self.space.used.any():
+            read = self._by_sensor(self.space.measured(z))
+            for run in np.flatnonzero(~self._well_measured(z)):
+                unread = np.flatnonzero(self._by_sensor(self.space.used) & ~read[run]).tolist()
+                reason = "Fewer than half of the sensors gave a usable reading."
+                doubts[run] = Doubt("uncertain", reason, MEASURE_AGAIN, tuple(unread))
+        return doubts
 
-    def _learn(self, z: Floats, labels: Ints, fit: bool) -> None:
-        self.period = self.period.extended(z, labels)
-        if self.carry.origin is None:
-            self.carry = replace(self.carry, runs=self.carry.runs + len(z))
-        if fit:
-            period, space = self.period.fitted(self.model.belief), self.model.space
-            shares = period.weights.sum(axis=1) / (SCATTER_RUNS + period.weights.sum())
-            distances, features = period.belief.distances(period.z).min(axis=1), space.measured(period.z).sum(axis=1)
-            self.leeway = self.leeway.after(distances, shares, features, period.wander())
-            self.period = period.bounded()
-            self._solve(space)
+    def _standing(self, names: Sequence[str]) -> Standing:
+        cusum, change = self.cusum, self.change
+        return Standing(
+            names,
+            self.reference,
+            self.verification(names),
+            cusum.due,
+            cusum.reference_moved,
+            tuple(self.drift().sensors) if cusum.due else (),
+            self.prototypes.stale.tolist(),
+            (cusum.by_class > 0).tolist(),
+            cusum.cleared.tolist(),
+            [] if change.old_suffice else np.flatnonzero(~change.labelled).tolist(),
+        )
 
-    def _solve(self, space: Space) -> None:
-        reach = self.leeway.reaches(self.period.weights.sum(axis=0) / UNLABELLED)
-        # Each class with a label removes its part of the doubt about which class went where.
-        guessed = 1 - np.count_nonzero(self.period.labelled) / (len(reach) + 1)
-        self.model = Discriminant(space, self.period.belief, reach, self.leeway.wander * guessed)
+    def _watch(self, z: Floats) -> Bools:
+        """Takes samples as evidence of drift and about the calibration, and gives those that may teach."""
+        odds, nearness = self._odds(z), self._nearness(z)
+        labels, teaching = odds.probabilities.argmax(axis=1), self._may_teach(z, nearness)
+        doubts = self._doubts(z, odds, nearness, [""] * len(self.added))
+        kept = [doubt.status != "ok" or self.bottle is not None for doubt in doubts]
+        self.recent = np.vstack([self.recent, z[kept]])[-RECENT_RUNS:]
+        if self.change.origin is None and self.change.old_suffice:
+            residuals = squared_residuals(self.prototypes, self._old_features(z), labels)
+            self.cusum = self.cusum.after_samples(labels, nearness.novelty.min(axis=1), residuals)
+        self._judge_bottle()
+        return teaching
 
-    @property
-    def _as_given(self) -> Discriminant:
-        """The model in the caller's features, of which new ones play no part."""
-        origin = self.carry.origin
-        return self.model if origin is None else self.model.select(origin)
+    def _may_teach(self, z: Floats, nearness: Nearness) -> Bools:
+        """A product that has moved while the reference has not must not take its class with it."""
+        distances, prototypes = self.period.classes.distances(z), self.prototypes
+        features = self.space.measured(z).sum(axis=1)
+        limit = max(prototypes.scatter_limit * prototypes.widening, 1) * chi2_quantile(features)
+        limit = limit + LEARNED_SHIFT * self.period.shift
+        followed = (distances.min(axis=1) <= LEARNED_WITHIN * limit) & ~self.cusum.cleared[distances.argmin(axis=1)]
+        return np.asarray(followed | (nearness.novelty.min(axis=1) <= 1) | (not self.change.labelled.all()))
+
+    def _unlocked(self, z: Floats) -> Floats:
+        """For each run, how many of the recent doubtful samples are nearer to it than to any prototype."""
+        if not len(self.recent):
+            return np.zeros(len(z))
+        classes, recent = self.prototypes.expected, self._old_features(self.recent)
+        nearest = classes.distances(recent).min(axis=1, keepdims=True)
+        return np.asarray(
+            (classes.at(classes.fill(z)[0]).distances(recent) < questions.NEARER * nearest).sum(axis=0), dtype=float
+        )
+
+    def _after_labels(self, z: Floats, y: Ints) -> None:
+        count, awaited = len(self.added), not self.change.labelled.all()
+        if self.bottle and self.bottle.outcome == "unverified":
+            self.bottle = self.bottle.confirmed(z, y)
+            self._judge_bottle()
+        self.cusum = self.cusum.after_labels(y, count)
+        if self.change.origin is None:
+            self.change = self.change.after_labels(y, count)
+        else:
+            self.change = replace(self.change, labelled=np.append(self.change.labelled, False))
+        period = self.period.named(z)
+        for start in range(0, len(z), KEPT_RUNS):
+            period = period.extended(z[start : start + KEPT_RUNS], y[start : start + KEPT_RUNS]).fitted()
+        if awaited and self.change.labelled.all():
+            period = period.recentred() if period.labelled.all() else period
+            self.bottle = None if self.bottle and self.bottle.guessed else self.bottle
+        self.solve(period)
+        if len(self.recent):
+            # Those that the labels have settled no longer call for a question.
+            doubts = self._doubts(self.recent, self._odds(self.recent), self._nearness(self.recent), [""] * count)
+            self.recent = self.recent[[doubt.status != "ok" for doubt in doubts]]
+
+    def _judge_bottle(self) -> None:
+        if self.bottle and self.bottle.outcome == "unverified":
+            bottle = self.bottle.judged(self.recent)
+            self.bottle = None if bottle.outcome == "accepted" else bottle
+
+    def _verified_classes(self, x: Floats, label: int) -> GaussianClasses:
+        """The classes to judge these reference runs by.
+
+        Not those after a calibration that looks wrong, nor after one in doubt whose bottle would vouch for itself.
+        """
+        now, bottle = self.period.classes, self.bottle
+        if bottle is None or bottle.guessed or (bottle.lead > 0 and self.prototypes.has_moved(self._z(x), label)):
+            return now
+        before = bottle.classes
+        return replace(before, means=np.vstack([before.means, now.means[len(before.means) :]]))
+
+    def _shares_seen(self, shift: Floats) -> Floats:
+        """How much of the reference's shift each class had already undergone when it was added.
+
+        Drift is mostly unlike the differences between classes, so generalised least squares can tell the two apart.
+        """
+        shares = np.zeros(len(self.added))
+        if not self.added.any() or not shift.any():
+            return shares
+        prototypes = self.prototypes
+        means = np.array([prototypes.position(label) for label in range(len(shares))])
+        centred = means - means[~self.added].mean(axis=0)
+        between = centred[~self.added].T @ centred[~self.added] / np.count_nonzero(~self.added)
+        between += np.diag(between.diagonal()) / 10
+        direction = np.linalg.solve(prototypes.unshifted.covariance + between, shift)
+        shares[self.added] = (centred[self.added] @ direction / (shift @ direction + 1e-12)).clip(0, 1)
+        return shares
+
+    def _bridge(self, x: Floats, label: int, origin: Ints) -> None:
+        classes = self.period.views[0].next_prior()
+        found = bridge(self.space, classes, origin, self.features_per_sensor, x, label, self.parts.relating)
+        self.space, self.prototypes = found.space, self.prototypes.bridged(found, origin < 0)
+        self.change = self.change.bridged(found.space.used, self.features_per_sensor)
+        self.reference_mean = found.blend @ self.reference_mean
+        self.period = Period.begin(self.parts, found.classes(classes), self._view_features())
+
+    def _no_response(self, x: Floats, label: int) -> bool:
+        space, per_sensor = self.space, self.features_per_sensor
+        usual = np.abs(space.expanded(space.compressed(self.period.classes.means[label])))
+        usual_ratio = median(np.where(space.relative & space.used, usual, np.nan)[:, None])[0]
+        ratios = np.resize(space.relative.reshape(-1, per_sensor).any(axis=0), x.shape[1])
+        return guard.no_response(x, ratios, float(usual_ratio))
+
+    def _odds(self, z: Floats) -> Odds:
+        return masked_odds(self.period, z, self.space.used) if has_gaps(z) else self.discriminant(z)
+
+    def _nearness(self, z: Floats) -> Nearness:
+        return self.prototypes.nearness(self._old_features(z))
+
+    def _old_features(self, z: Floats) -> Floats:
+        """Until every class has a label on new sensors, the old ones alone judge a run, if enough of them remain."""
+        change = self.change
+        if change.origin is None and change.old_suffice and change.fresh.any():
+            return np.where(change.fresh, np.nan, z)
+        return z
 
     def _well_measured(self, z: Floats) -> Bools:
-        return np.asarray(2 * self.model.space.measured(z).sum(axis=1) >= max(self.model.space.used.sum(), 1))
+        read = self._by_sensor(self.space.measured(z)).sum(axis=1)
+        return np.asarray(2 * read >= max(self._by_sensor(self.space.used).sum(), 1))
+
+    def _by_sensor(self, features: Bools) -> Bools:
+        """Whether any of a sensor's features is marked."""
+        return np.asarray(
+            features.reshape(
+                *features.shape[:-1], features.shape[-1] // self.features_per_sensor, self.features_per_sensor
+            ).any(axis=-1)
+        )
+
+    def _view_features(self) -> list[Ints]:
+        return view_features(self.space.used, self.features_per_sensor, self.parts)
 
     def _z(self, x: Floats) -> Floats:
-        return self.model.space(self._aligned(x))
+        return self.space(self.change.aligned(x, len(self.space.knee)))
 
-    def _aligned(self, x: Floats) -> Floats:
-        return self.carry.aligned(x, len(self.model.space.knee))
+
+def _verification(bottle: Bottle | None, names: Sequence[str]) -> Verification:
+    if bottle is None or bottle.outcome == "accepted":
+        return ACCEPTED
+    reference, rival = names[bottle.label], names[bottle.rival]
+    if bottle.outcome == "refused":
+        reason = f"Later runs show that the calibration's bottle held {rival}, not {reference}. Calibrate again."
+        return Verification("refused", reason, CALIBRATE)
+    if bottle.guessed:
+        reason = (
+            f"New sensors cannot tell whether the bottle held {reference}. Confirm a run from another bottle of it."
+        )
+    else:
+        reason = (
+            f"The sensors have moved so far that the reference could have been {rival}. Confirm one run of {rival}."
+        )
+    return Verification("unverified", reason, NextStep("confirm", bottle.rival))
+
+
+ACCEPTED = Verification("accepted")

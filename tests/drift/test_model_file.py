@@ -92,7 +92,7 @@ def test_a_cut_or_damaged_file_is_refused(place, bit):
 
 def test_a_newer_file_asks_for_an_upgrade():
     with pytest.raises(DriftError, match="Upgrade"):
-        DriftClassifier.from_bytes(SAVED.replace(b"model 1", b"model 2", 1))
+        DriftClassifier.from_bytes(SAVED.replace(b"model 2", b"model 3", 1))
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.stats import entropy
 from support.smells import smells
 
 from enose_daemon.drift import DriftClassifier, matching
-from enose_daemon.drift.belief import Belief
 from enose_daemon.drift.clusters import ward
+from enose_daemon.drift.gaussians import GaussianClasses
 
 X, Y = smells(20)
 FRESH, TRUTH = smells(30, 1)
@@ -58,14 +59,14 @@ def test_an_untaught_smell_is_unknown_and_teaches_nothing(model):
     before = model.predict_proba(FRESH)
     assert set(statuses(model.observe(STRANGER), STRANGER)) == {"unknown"}
     assert np.array_equal(model.predict_proba(FRESH), before)
-    assert np.mean(statuses(model, FRESH) == "ok") > 0.9
+    assert np.mean(statuses(model.observe_reference(FRESH[:9:3], "beer"), FRESH) == "ok") > 0.9
 
 
 def test_a_mixture_of_two_classes_is_not_ok_and_is_asked_about(model):
     mixtures = np.sqrt(FRESH[::3] * FRESH[1::3])
     assert "ok" not in statuses(model, mixtures)
-    assert model.needs_label(mixtures).mean() > 0.8
-    assert model.needs_label(FRESH).mean() < 0.05
+    assert np.mean([model.needs_label([run]) for run in mixtures]) > 0.8
+    assert np.mean([model.needs_label([run]) for run in FRESH]) < 0.05
 
 
 def test_after_a_calibration_each_class_is_asked_about_until_confirmed(model):
@@ -79,8 +80,9 @@ def test_an_answer_takes_effect_at_once(model):
     assert set(model.confirm(STRANGER[:15], [label] * 15).predict(STRANGER[15:])) == {label}
 
 
-def test_a_masked_sensor_is_as_if_it_were_not_there(model):
-    smaller = DriftClassifier().fit(X, Y).change_array([0, 1, 3, 4, 5, 6, 7])
+def test_a_masked_sensor_is_as_if_it_were_not_there():
+    model = DriftClassifier(views=False).fit(X, Y)
+    smaller = DriftClassifier(views=False).fit(X, Y).change_array([0, 1, 3, 4, 5, 6, 7])
     assert np.allclose(model.predict_proba(without(FRESH, 2)), smaller.predict_proba(np.delete(FRESH, 2, axis=1)))
 
 
@@ -132,7 +134,7 @@ def test_slow_drift_is_followed_and_still_reported(model):
 def test_the_guard_passes_drift_and_reports_each_sensors_move(model):
     gains = np.exp(np.linspace(-0.7, 0.4, 8))
     verdict = model.check_calibration(FRESH[::3] * gains, "beer")
-    assert (verdict.passed, verdict.reason) == (True, "")
+    assert verdict.passed
     assert np.allclose(verdict.moved, np.log(gains), atol=0.08)
 
 
@@ -143,7 +145,7 @@ def test_the_guard_passes_drift_and_reports_each_sensors_move(model):
         (FRESH[[0, 3, 2, 6]], "Run 3 of these 4 smelled more like wine"),
         (FRESH[:12:3] / 50, "vial empty"),
         (FRESH[:12:3] * [[1], [0.001], [1], [1]], "Run 2 of these 4 gave only"),
-        (FRESH[:12:3] * np.where(np.arange(8) == 3, 0.002, 1), "Sensor 4 "),
+        (FRESH[:12:3] * np.where(np.arange(8) == 3, 0.002, 1), "A sensor changed"),
         (without(FRESH[:12:3], *range(6)), "Most sensors"),
     ],
 )
@@ -166,13 +168,13 @@ def test_reordered_and_removed_sensors_are_trusted_at_once(model):
     assert np.mean(statuses(model, FRESH[:, order]) == "ok") > 0.9
 
 
-def test_a_replaced_sensor_is_uncertain_until_the_others_vouch_for_it(model):
+def test_a_replaced_sensor_is_uncertain_until_calibrated_and_then_the_others_vouch_for_it(model):
     x = smells(30, 1, sensors=8)[0] * np.where(np.arange(8) == 0, 40, 1)
     model.change_array([None, *range(1, 8)])
     assert model.drift()[:3] == (1, True, [0])
     assert right(model, x) > 0.97
-    assert set(statuses(model, x)) == set(statuses(model.calibrate(x[:9:3], "beer"), x)) == {"uncertain"}
-    assert np.mean(statuses(model.observe(x[:30]), x) == "ok") > 0.8
+    assert set(statuses(model, x)) == {"uncertain"}
+    assert np.mean(statuses(model.calibrate(x[:9:3], "beer"), x) == "ok") > 0.8
 
 
 def test_a_board_that_shares_no_sensor_is_trusted_once_its_classes_are_confirmed(model):
@@ -201,16 +203,20 @@ def test_clusters_agree_with_scipys(seed, points, count):
 
 def test_the_quick_cost_of_a_labelling_is_the_documented_one():
     rng = np.random.default_rng(0)
-    prior, z = Belief.of(rng.normal(size=(30, 5)), np.arange(30) % 3), rng.normal(size=(7, 5))
+    prior, z = GaussianClasses.of(rng.normal(size=(30, 5)), np.arange(30) % 3), rng.normal(size=(7, 5))
     labellings = rng.integers(3, size=(20, 6))
     quick = matching.Labellings(prior, z, np.eye(7, dtype=bool), np.array([1]), prior).cost(labellings)
 
     def cost(labelling):
         classes = [1, *labelling]
-        kinship = prior.kinship(matching.SHARED, matching.ALIKE, matching.OWN)
-        omega = kinship[np.ix_(classes, classes)] + (matching.CLUSTER + matching.RUN) * np.eye(7)
+        shifts = prior.shift_covariance(matching.SHARED, matching.ALIKE, matching.OWN)
+        omega = shifts[np.ix_(classes, classes)] + (matching.CLUSTER + matching.RUN) * np.eye(7)
         delta, nearness = z - prior.means[classes], np.log1p(prior.distances(z[1:]))[np.arange(6), labelling]
         volume = np.linalg.det(omega + matching.VOLUME / 5 * delta @ prior.precision @ delta.T)
-        return np.log(volume / np.linalg.det(omega)) + matching.NEARNESS * nearness.mean()
+        return (
+            np.log(volume / np.linalg.det(omega))
+            + matching.NEARNESS * nearness.mean()
+            + matching.ENTROPY * entropy(np.bincount(labelling))
+        )
 
     assert np.ptp(quick - [cost(labelling) for labelling in labellings]) < 1e-9

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support.smells import smells
 
-from enose_daemon.drift import DriftClassifier, DriftError, model_file
+from enose_daemon.drift import DriftClassifier, DriftError
 
 LOAD, Y = smells(12)
 RATIO = 1 / (1 + LOAD) - 1
@@ -30,14 +30,6 @@ def test_a_signal_that_falls_by_more_than_one_keeps_its_information():
 def test_the_transforms_are_saved():
     model = DriftClassifier(2, transforms=("ratio", "change")).fit(BOTH, Y)
     assert DriftClassifier.from_bytes(model.to_bytes()).transforms == ["ratio", "change"]
-
-
-def test_a_file_with_one_transform_for_all_features_opens():
-    model = DriftClassifier().fit(RATIO, Y)
-    header, arrays = model_file.unpack(model.to_bytes())
-    del header["transforms"]
-    opened = DriftClassifier.from_bytes(model_file.pack(header, {**arrays, "0.relative": True}))
-    assert np.array_equal(opened.predict_proba(RATIO), model.predict_proba(RATIO))
 
 
 @pytest.mark.parametrize("transforms", [["ratio"], ["ratio", "log"], "ratio", 2, [{}, 1]])

@@ -1,7 +1,7 @@
 """Where the classes are, how runs scatter around them, and how a period's runs change that. All in closed form."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -24,18 +24,18 @@ SHARED, ALIKE, OWN = 0.3, 0.05, 0.09
 # The weight, beside the scatter, of the directions in which classes have moved.
 DISCOUNT = 0.025
 # Past drift matters less as the classes are seen where they now are: down to this share, half way at this many runs.
-STILL_FEARED, SEEN_RUNS = 0.3, 2.0
+LEAST_WEIGHT, SEEN_RUNS = 0.3, 2.0
 # Coordinates are bounded, so no mean or covariance that was really learned is larger than these.
 LARGEST_MEAN, LARGEST = 1e4, 1e7
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
-    """`means` has a row for each class. `within` is the scatter in a class, and `memory` that of past drift."""
+class GaussianClasses:
+    """`means` has a row for each class. `within` is the covariance in a class, and `drift_covariance` of past moves."""
 
     means: Floats
     within: Floats
-    memory: Floats
+    drift_covariance: Floats
 
     @classmethod
     def of(cls, z: Floats, y: Ints) -> Self:
@@ -54,7 +54,7 @@ class Belief:
 
     @cached_property
     def covariance(self) -> Floats:
-        covariance: Floats = self.within + self.memory
+        covariance: Floats = self.within + self.drift_covariance
         covariance.ravel()[:: len(covariance) + 1] += RIDGE
         return covariance
 
@@ -62,26 +62,38 @@ class Belief:
     def precision(self) -> Floats:
         return np.asarray(np.linalg.inv(self.covariance), dtype=np.float64)
 
-    def kinship(self, shared: float, alike: float, own: float) -> Floats:
+    def at(self, means: Floats) -> "GaussianClasses":
+        """With other means, and without inverting the covariance again."""
+        moved = replace(self, means=means)
+        vars(moved).update({name: vars(self)[name] for name in ("covariance", "precision") if name in vars(self)})
+        return moved
+
+    def separations(self, labels: Ints | None = None) -> Floats:
+        """The squared distance from each row to the nearest one with another label. By default all labels differ."""
+        labels = np.arange(len(self.means)) if labels is None else labels
+        return np.asarray(np.where(labels[:, None] == labels, np.inf, self.distances(self.means)).min(axis=1))
+
+    def shift_covariance(self, shared: float, alike: float, own: float) -> Floats:
         """The covariance between the classes' moves. A change of gain moves them in proportion to their means."""
         centred = self.means - self.means.sum(axis=0) / len(self.means)
-        kinship: Floats = centred @ centred.T
-        kinship *= alike * len(kinship) / (kinship.trace() + RIDGE)
-        kinship.ravel()[:: len(kinship) + 1] += own
-        return kinship + shared
+        covariance: Floats = centred @ centred.T
+        covariance *= alike * len(covariance) / (covariance.trace() + RIDGE)
+        covariance.ravel()[:: len(covariance) + 1] += own
+        return covariance + shared
 
-    def updated(self, z: Floats, weights: Floats, discount: bool = True) -> "Belief":
+    def updated(self, z: Floats, weights: Floats, discount: bool = True) -> "GaussianClasses":
         """After these runs, of which run i counts `weights[i, c]` times for class c."""
         each, count = weights.sum(axis=1), weights.sum(axis=0) + 1e-9
         z, unmeasured = self.fill(z, each)
         seen = weights.T @ z / count[:, None]
-        moved, kinship = seen - self.means, self.kinship(SHARED, ALIKE, OWN)
-        evidence = np.linalg.solve(kinship + np.diag(1 / count), moved)
+        moved, shift_covariance = seen - self.means, self.shift_covariance(SHARED, ALIKE, OWN)
+        evidence = np.linalg.solve(shift_covariance + np.diag(1 / count), moved)
         scatter = (z.T * each) @ z - (seen.T * count) @ seen + unmeasured
         within = (SCATTER_RUNS * self.within + scatter) / (SCATTER_RUNS + each.sum())
         unseen = float((SEEN_RUNS / (SEEN_RUNS + count)).sum()) / len(count)
-        memory = (STILL_FEARED + (1 - STILL_FEARED) * unseen) * self.memory + (discount * DISCOUNT * moved.T) @ evidence
-        return Belief(self.means + kinship @ evidence, within, memory)
+        past = (LEAST_WEIGHT + (1 - LEAST_WEIGHT) * unseen) * self.drift_covariance
+        latest = (discount * DISCOUNT * moved.T) @ evidence
+        return GaussianClasses(self.means + shift_covariance @ evidence, within, past + latest)
 
     def fill(self, z: Floats, weights: Floats | None = None) -> tuple[Floats, Floats | float]:
         """The runs with each gap at its expected value, whatever the class, and the scatter so hidden."""
@@ -113,23 +125,37 @@ class Belief:
     def precision_of(self, seen: Bools) -> Floats:
         return self.precision if seen.all() else self.select(np.flatnonzero(seen)).precision
 
-    def select(self, features: Ints) -> "Belief":
+    def select(self, features: Ints) -> "GaussianClasses":
         """A feature of -1 is a new one, and is all zeros."""
         block, kept = np.ix_(features, features), features >= 0
         both = np.outer(kept, kept)
-        return Belief(self.means.take(features, axis=1) * kept, self.within[block] * both, self.memory[block] * both)
+        return GaussianClasses(
+            self.means.take(features, axis=1) * kept, self.within[block] * both, self.drift_covariance[block] * both
+        )
 
     def state(self, name: str) -> State:
-        return {f"{name}.{part}": getattr(self, part) for part in ("means", "within", "memory")}
+        return {f"{name}.{part}": getattr(self, part) for part in ("means", "within", "drift_covariance")}
 
     @classmethod
-    def restore(cls, saved: Saved, name: str, features: int) -> Self:
+    def restore(
+        cls, saved: Saved, name: str, features: int, parts: tuple[str, str] = ("within", "drift_covariance")
+    ) -> Self:
         means = saved.within(f"{name}.means", -LARGEST_MEAN, LARGEST_MEAN, saved.classes, features)
-        parts = [saved.within(f"{name}.{part}", -LARGEST, LARGEST, features, features) for part in ("within", "memory")]
-        for part in parts:
-            if np.abs(part - part.T).max() > RIDGE / features or np.linalg.eigvalsh(part)[0] < -RIDGE / 4:
-                raise damaged(f"{name} does not hold covariances")
-        return cls(means, *parts)
+        within, drift = (restored_covariance(saved, f"{name}.{part}", features) for part in parts)
+        return cls(means, within, drift)
+
+
+def restored_covariance(saved: Saved, name: str, features: int) -> Floats:
+    covariance = saved.within(name, -LARGEST, LARGEST, features, features)
+    if np.abs(covariance - covariance.T).max() > RIDGE / features or np.linalg.eigvalsh(covariance)[0] < -RIDGE / 4:
+        raise damaged(f"{name} is not a covariance")
+    return covariance
+
+
+def same_sensor(features: int, per_sensor: int) -> Bools:
+    """For each pair of features."""
+    sensors = np.arange(features) // per_sensor
+    return np.asarray(sensors[:, None] == sensors)
 
 
 def _distances(z: Floats, means: Floats, precision: Floats) -> Floats:

@@ -1,0 +1,133 @@
+"""Whether the reference's bottle held the reference.
+
+Each class is a hypothesis. It explains the reference runs by a move of the sensors, and it predicts how every other
+class differs from those runs, whatever that move. So the reference runs alone settle it only if the sensors moved less
+than the classes differ, but one run of another class on the same sensors can settle it after any move.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from enose_daemon.drift.answers import Outcome
+from enose_daemon.drift.gaussians import GaussianClasses
+from enose_daemon.drift.method import Floats, Ints, Saved, State, damaged
+from enose_daemon.drift.space import FURTHEST, Space, mean
+
+# The reference is accepted once every other class fits this many times worse, in squared distance.
+ACCEPTED = 1.2
+# It is refused if another class fits the reference runs this many times better, or them and other runs this many.
+WRONG_CLASS, CONTRADICTED = 1.38, 3.0
+# With few features such ratios come by chance, so a refusal must also be worth this many nats. Acceptance must be
+# worth this many, where a sensor's columns count as one, since they drift together.
+LEAST_EVIDENCE, ACCEPTING_EVIDENCE = 3.0, 2.0
+# Distances allow for each sensor's gain having changed, with this share of the typical squared change as variance.
+GAIN_ALLOWANCE = 0.04
+# Samples count half when there are this many.
+HALF_SAMPLES = 2
+OUTCOMES: tuple[Outcome, ...] = ("accepted", "unverified", "refused")
+
+
+@dataclass(frozen=True, eq=False)
+class Bottle:
+    """Reference runs said to be of class `label`, whose mean is `centre`, against the `classes` as they were before.
+
+    `misfit` is each hypothesis's log squared distance, summed over the reference runs' mean and confirmed runs.
+    On new sensors the classes are only `guessed`. `lead` is how much worse the best `rival` fits, samples included.
+    """
+
+    classes: GaussianClasses
+    label: int
+    centre: Floats
+    misfit: Floats
+    per_sensor: int
+    guessed: bool = False
+    outcome: Outcome = "unverified"
+    rival: int = 0
+    lead: float = 0.0
+
+    @classmethod
+    def of(cls, classes: GaussianClasses, space: Space, z: Floats, label: int, per_sensor: int) -> Self:
+        measured = space.measured(z).any(axis=0)
+        centre = np.where(measured, mean(z), np.nan)
+        if not measured.any():
+            return cls(classes, label, centre, np.zeros(len(classes.means)), per_sensor, guessed=True, rival=label)
+        gain = space.gain
+        typical = np.median(((centre - classes.means)[:, measured] / gain[measured]) ** 2, axis=1).min()
+        allowance = np.diag(GAIN_ALLOWANCE * typical * gain**2)
+        allowing = replace(classes, drift_covariance=classes.drift_covariance + allowance)
+        return cls(classes, label, centre, np.log1p(allowing.distances(centre[None])[0]), per_sensor)
+
+    @cached_property
+    def by_chance(self) -> float:
+        """The log ratio of squared distances that is no evidence."""
+        return 2 * LEAST_EVIDENCE / max(np.count_nonzero(~np.isnan(self.centre)), 1)
+
+    @property
+    def looks_wrong(self) -> bool:
+        return bool(self.misfit[self.label] - self.misfit.min() > max(math.log(WRONG_CLASS), self.by_chance))
+
+    def judged(self, samples: Floats, may_refuse: bool = True) -> "Bottle":
+        """Given also these unlabelled runs, which may be from the same state of the sensors."""
+        misfit = self.misfit if self.guessed or not len(samples) else self.misfit + self._misfit_of(samples)
+        rival = int(np.where(np.arange(len(misfit)) == self.label, np.inf, misfit).argmin())
+        lead = float(misfit[rival] - misfit[self.label])
+        outcome: Outcome = "unverified"
+        sensors = np.count_nonzero(~np.isnan(self.centre).reshape(-1, self.per_sensor).all(axis=1))
+        if lead >= max(math.log(ACCEPTED), 2 * ACCEPTING_EVIDENCE / max(sensors, 1)):
+            outcome = "accepted"
+        elif may_refuse and -lead >= max(math.log(CONTRADICTED), 2 * self.by_chance):
+            outcome = "refused"
+        return replace(
+            self, outcome=outcome, lead=lead, rival=self.label if self.guessed and outcome == "unverified" else rival
+        )
+
+    def confirmed(self, z: Floats, labels: Ints) -> "Bottle":
+        """Where the classes are guessed, only another run of the reference itself is evidence."""
+        telling = labels == self.label if self.guessed else labels < len(self.misfit)
+        if not telling.any():
+            return self
+        fits = self._fits(z[telling])[np.arange(np.count_nonzero(telling)), :, labels[telling]]
+        return replace(self, misfit=self.misfit + fits.mean(axis=0))
+
+    def select(self, features: Ints) -> "Bottle":
+        centre = np.where(features < 0, np.nan, self.centre[features])
+        return replace(self, classes=self.classes.select(features), centre=centre)
+
+    def state(self) -> State:
+        own = {name: getattr(self, name) for name in ("label", "centre", "misfit", "guessed", "rival", "lead")}
+        own["outcome"] = OUTCOMES.index(self.outcome)
+        return {f"bottle.{name}": value for name, value in own.items()} | dict(self.classes.state("bottle"))
+
+    @classmethod
+    def restore(cls, saved: Saved, features: int, per_sensor: int) -> Self:
+        misfit = saved.within("bottle.misfit", 0, 1e30, None)
+        centre = saved.floats("bottle.centre", features, missing=True)
+        if not 2 <= len(misfit) <= saved.classes or (np.abs(centre) > FURTHEST).any():
+            raise damaged("its unverified calibration makes no sense")
+        label, rival = (int(saved.ints(f"bottle.{name}", below=len(misfit))) for name in ("label", "rival"))
+        classes = GaussianClasses.restore(replace(saved, classes=len(misfit)), "bottle", features)
+        outcome = OUTCOMES[int(saved.ints("bottle.outcome", below=len(OUTCOMES)))]
+        guessed, lead = bool(saved.bools("bottle.guessed")), float(saved.floats("bottle.lead"))
+        return cls(classes, label, centre, misfit, per_sensor, guessed, outcome, rival, lead)
+
+    def _fits(self, z: Floats) -> Floats:
+        """The log squared distance of each run, if the bottle held each class, from each class."""
+        means = self.classes.means
+        shifted = (z - self.centre)[:, None] + means
+        return np.log1p(self.classes.distances(shifted.reshape(-1, z.shape[1]))).reshape(len(z), len(means), -1)
+
+    def _misfit_of(self, samples: Floats) -> Floats:
+        fits = self._fits(samples)
+        taken_for = fits.argmin(axis=2)
+        # A run that is like the bottle under every hypothesis says nothing.
+        telling = (taken_for != np.arange(len(self.misfit))).any(axis=1)
+        best, kinds = fits.min(axis=2)[telling], taken_for[telling, self.label]
+        if not len(best):
+            return np.zeros_like(self.misfit)
+        # Runs of one class repeat each other's evidence.
+        by_kind = [np.median(best[kinds == kind], axis=0) for kind in np.unique(kinds)]
+        return np.asarray(np.sum(by_kind, axis=0) * len(best) / (len(best) + HALF_SAMPLES))

@@ -1,0 +1,219 @@
+"""The classes as one set of features follows them through a period, with any smells that nobody taught."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from enose_daemon.drift import matching
+from enose_daemon.drift.clusters import ward
+from enose_daemon.drift.gaussians import GaussianClasses
+from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
+
+# What a run counts for when its class is only a guess.
+UNLABELLED = 0.5
+# The shares of the drift covariance that pass to the next period: of the older one, and of this period's.
+REMEMBERED, PASSED_ON = 0.7, 0.1
+# The share of a class's own move that is undone for the next period, unless the class had a label.
+TAKEN_BACK = 0.3
+# A class's runs are put into so many clusters. One is set aside if its squared distance from the class's core is this
+# many times that which classes have typically moved, held within these shares of that between neighbouring classes.
+SUBCLUSTERS, APART, LEAST_APART, MOST_APART = 4, 4.0, 0.4, 1.0
+# The core is the cluster nearest to where the class was expected, with distances divided by its size to this power.
+CORE_SIZE = 0.3
+# So many runs set aside make an untaught smell. One is followed into the next period if it had this many runs,
+# and at most this many are.
+UNTAUGHT_RUNS, FOLLOWED_RUNS, MOST_UNTAUGHT = 4, 2, 2
+SET_ASIDE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The period's `prior` and runs `z` on these `features`, with the row of the prior that each run is `taken_for`.
+
+    The first `taught` rows are the classes. Any others are untaught smells from earlier periods, and `set_aside` has
+    the means of this period's. `own_move` is how far a class has typically moved, apart from the move that all share.
+    """
+
+    features: Ints
+    prior: GaussianClasses
+    taught: int
+    discounting: bool
+    z: Floats
+    labelled: Bools
+    taken_for: Ints
+    set_aside: Floats
+    own_move: float = 0.0
+
+    @classmethod
+    def begin(cls, features: Ints, prior: GaussianClasses, discounting: bool) -> Self:
+        z, taken_for = prior.means[:0], np.empty(0, dtype=np.intp)
+        return cls(features, prior, len(prior.means), discounting, z, taken_for > 0, taken_for, z)
+
+    @cached_property
+    def weights(self) -> Floats:
+        each = np.where(self.labelled, 1, UNLABELLED)[:, None]
+        return np.asarray((self.taken_for[:, None] == np.arange(len(self.prior.means))) * each)
+
+    @cached_property
+    def classes(self) -> GaussianClasses:
+        return self.prior.updated(self.z, self.weights, self.discounting) if len(self.z) else self.prior
+
+    @property
+    def taught_prior(self) -> GaussianClasses:
+        return self.prior.at(self.prior.means[: self.taught])
+
+    def next_prior(self) -> GaussianClasses:
+        """This period's moves rest on guesses, so they pass on only in part."""
+        if not len(self.z):
+            return self.prior
+        now, taught = self.classes, self.taught
+        moves = (now.means - self.prior.means)[:taught]
+        own = moves - moves.sum(axis=0) / taught
+        own[self.taken_for[self.labelled]] = 0
+        seen = self.weights.sum(axis=0)[taught:] >= FOLLOWED_RUNS * UNLABELLED
+        untaught = np.vstack([now.means[taught:][seen], self.set_aside])[:MOST_UNTAUGHT]
+        drift_covariance = (REMEMBERED - PASSED_ON) * self.prior.drift_covariance + PASSED_ON * now.drift_covariance
+        return GaussianClasses(
+            np.vstack([now.means[:taught] - TAKEN_BACK * own, untaught]), now.within, drift_covariance
+        )
+
+    def calibrated(self, z: Floats, label: int) -> "View":
+        z, now = z.take(self.features, axis=1), self.classes
+        gap = now.fill(z)[0].sum(axis=0) / len(z) - now.means[label]
+        # Less what the runs' scatter alone would give.
+        move = math.sqrt(max(float(gap @ now.precision @ gap) - len(gap) / len(z), 0))
+        labels = np.full(len(z), label)
+        return View(
+            self.features, self.next_prior(), self.taught, self.discounting, z, labels >= 0, labels, z[:0], move
+        )
+
+    def fitted(self, z: Floats, labels: Ints, match: bool) -> "View":
+        """With the class of every run whose label is -1 guessed afresh."""
+        z, free, taken_for = z.take(self.features, axis=1), labels < 0, labels.copy()
+        view = replace(self, z=z, labelled=~free, taken_for=taken_for, set_aside=z[:0])
+        # A feature that most runs lack would only repeat what the others say.
+        common = np.flatnonzero(np.isnan(z).mean(axis=0) <= 0.5)
+        expected = view.from_labels
+        if match and free.any() and self.taught <= matching.MAX_CLASSES and len(common):
+            stages = [self.prior, self.classes, expected]
+            if len(common) < len(self.features):
+                stages = [classes.select(common) for classes in stages]
+            taken_for[free] = matching.match(stages[0], stages[1], stages[2], stages[0].fill(z[:, common])[0], labels)
+        else:
+            taken_for[free] = self.classes.distances(z)[free].argmin(axis=1)
+        return view._with_own_move(expected)
+
+    @cached_property
+    def from_labels(self) -> GaussianClasses:
+        """Where the labelled runs alone put the classes."""
+        return self.keeping(np.flatnonzero(self.labelled)).classes
+
+    def with_untaught_set_aside(self) -> "View":
+        """One class is seldom in two places, as far apart as classes are. The stranger part is another smell."""
+        expected = self.from_labels
+        root = np.linalg.inv(np.linalg.cholesky(expected.covariance)).T
+        z, means = self.prior.fill(self.z)[0], expected.means[: self.taught] @ root
+        seen, centres = self._seen_means()
+        guessed = ~np.isin(np.flatnonzero(seen), self.taken_for[self.labelled])
+        moves = np.sum(((centres - expected.means[seen])[guessed] @ root) ** 2, axis=1)
+        neighbours = float(np.median(expected.at(expected.means[: self.taught]).separations()))
+        typical = np.median(moves) if len(moves) > 2 else np.inf
+        apart = float(np.clip(APART * typical, LEAST_APART * neighbours, MOST_APART * neighbours))
+        taken_for, found = self.taken_for.copy(), []
+        for label in np.unique(taken_for[~self.labelled & (taken_for < self.taught)]):
+            members = np.flatnonzero(self.taken_for == label)
+            strangers = members[_apart(z[members] @ root, self.labelled[members], means[label], apart)]
+            taken_for[strangers] = SET_ASIDE
+            if len(strangers) >= UNTAUGHT_RUNS:
+                found.append(strangers)
+        found = sorted(found, key=len, reverse=True)[:MOST_UNTAUGHT]
+        set_aside = np.array([z[runs].mean(axis=0) for runs in found]).reshape(-1, z.shape[1])
+        return replace(self, taken_for=taken_for, set_aside=set_aside)
+
+    def named(self, z: Floats) -> "View":
+        rows = np.arange(len(self.prior.means))
+        nearest = self.classes.distances(z.take(self.features, axis=1)).argmin(axis=1)
+        kept = rows[(rows < self.taught) | ~np.isin(rows, nearest)]
+        return self if len(kept) == len(rows) else self._with_rows(self.prior.means, kept, self.taught)
+
+    def with_class(self, mean: Floats) -> "View":
+        rows = np.insert(np.arange(len(self.prior.means)), self.taught, len(self.prior.means))
+        return self._with_rows(np.vstack([self.prior.means, mean[self.features]]), rows, self.taught + 1)
+
+    def moved(self, moves: Floats) -> "View":
+        means = self.prior.means.copy()
+        means[: self.taught] += moves.take(self.features, axis=1)
+        return replace(self, prior=self.prior.at(means))
+
+    def recentred(self) -> "View":
+        """Once every class has a label on new sensors, the prior borrowed from the old ones only blurs them."""
+        seen, centres = self._seen_means()
+        means = self.prior.means.copy()
+        means[seen] = centres
+        return replace(self, prior=GaussianClasses(means, self.prior.within, PASSED_ON * self.prior.drift_covariance))
+
+    def keeping(self, runs: Ints) -> "View":
+        return replace(self, z=self.z[runs], labelled=self.labelled[runs], taken_for=self.taken_for[runs])
+
+    def select(self, kept: Ints, features: Ints) -> "View":
+        """On its features `kept`, which are now the model's `features`."""
+        z, set_aside = self.z.take(kept, axis=1), self.set_aside.take(kept, axis=1)
+        return replace(self, features=features, prior=self.prior.select(kept), z=z, set_aside=set_aside)
+
+    def state(self, name: str) -> State:
+        own = {"taken_for": self.taken_for + 1, "set_aside": self.set_aside, "own_move": self.own_move}
+        return {**self.prior.state(name), **{f"{name}.{part}": value for part, value in own.items()}}  # type: ignore
+
+    @classmethod
+    def restore(cls, saved: Saved, name: str, features: Ints, discounting: bool, z: Floats, labels: Ints) -> Self:
+        rows, z = len(saved.floats(f"{name}.means", None, len(features))), z.take(features, axis=1)
+        set_aside = saved.within(f"{name}.set_aside", -1e4, 1e4, None, len(features))
+        taken_for = saved.ints(f"{name}.taken_for", len(z), below=rows + 1) - 1
+        if not 0 <= rows - saved.classes <= MOST_UNTAUGHT or len(set_aside) > MOST_UNTAUGHT:
+            raise damaged(f"{name} has the wrong number of classes")
+        if (taken_for != labels)[labels >= 0].any():
+            raise damaged(f"{name} disagrees with the labels")
+        prior = GaussianClasses.restore(replace(saved, classes=rows), name, len(features))
+        own_move = float(saved.within(f"{name}.own_move", 0, 1e15))
+        return cls(features, prior, saved.classes, discounting, z, labels >= 0, taken_for, set_aside, own_move)
+
+    def _with_rows(self, means: Floats, rows: Ints, taught: int) -> "View":
+        """With these rows of `means` as the prior. Runs of the others are set aside."""
+        renumbered = np.full(len(means) + 1, SET_ASIDE)
+        renumbered[rows] = np.arange(len(rows))
+        return replace(self, prior=self.prior.at(means[rows]), taught=taught, taken_for=renumbered[self.taken_for])
+
+    def _seen_means(self) -> tuple[Bools, Floats]:
+        counts = self.weights.sum(axis=0)
+        seen = counts > 0
+        return seen, self.weights.T[seen] @ self.prior.fill(self.z)[0] / counts[seen, None]
+
+    def _with_own_move(self, from_labels: GaussianClasses) -> "View":
+        seen, means = self._seen_means()
+        if len(means) < 2:
+            return self
+        moves = means - self.prior.means[seen]
+        moves -= moves.mean(axis=0)
+        squared = np.median(np.vecdot(moves @ self.prior.precision, moves)) * len(moves) / (len(moves) - 1)
+        view = replace(self, own_move=math.sqrt(max(squared, 0)))
+        vars(view)["from_labels"] = from_labels
+        return view
+
+
+def _apart(points: Floats, labelled: Bools, expected: Floats, apart: float) -> Bools:
+    """Those of one class's whitened runs that are further than `apart` from its core."""
+    # The usual case, which needs no clustering.
+    if 4 * np.sum((points - points.mean(axis=0)) ** 2, axis=1).max() <= apart:
+        return np.zeros(len(points), dtype=bool)
+    clusters = ward(points, SUBCLUSTERS)[0]
+    sizes = clusters.sum(axis=1)
+    centres = clusters @ points / sizes[:, None]
+    if labelled.any():
+        cores = points[labelled]
+    else:
+        cores = centres[[np.argmin(np.sum((centres - expected) ** 2, axis=1) / sizes**CORE_SIZE)]]
+    nearest = np.sum((centres[:, None] - cores) ** 2, axis=2).min(axis=1)
+    return np.asarray(clusters[nearest > apart + points.shape[1] / sizes].any(axis=0) & ~labelled)
