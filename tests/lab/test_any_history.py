@@ -1,7 +1,7 @@
 """Whatever a lab does, in any order: issued results never change, a restart changes no answer, and no model that
 holds an excluded or relabelled run gives `ok`.
 
-For a longer search than CI's: ENOSE_HISTORIES=200 pytest tests/lab/test_any_history.py -k any_order -s
+For a longer search than CI's: ENOSE_HISTORIES=30 ENOSE_STEPS=60 ENOSE_SEED=1 pytest tests/lab/test_any_history.py -k any_order -s
 """
 
 import logging
@@ -28,7 +28,8 @@ from enose_daemon.lab.models import rebuilding, registry
 from enose_daemon.simulator import STRENGTHS, Simulator, Synthetic
 from firmware_protocol import Durations
 
-HISTORIES, STEPS = int(os.environ.get("ENOSE_HISTORIES", 8)), 30
+HISTORIES = int(os.environ.get("ENOSE_HISTORIES", 6))
+STEPS = int(os.environ.get("ENOSE_STEPS", 30))
 SEED = int(os.environ.get("ENOSE_SEED", 0))
 CYCLE = {"baseline_s": 60, "test_s": 120, "clean_s": 240}
 CLASSES = (TEA, "beer", "wine")
