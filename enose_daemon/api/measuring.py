@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
+from enose_daemon.api.batching import Batcher
 from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.parameters import Assay, Before, Id, Limit, Text
 from enose_daemon.lab import edits, questions, results, runs, search
@@ -32,6 +33,7 @@ RunFilter = Annotated[int | None, Query(ge=0, le=2**53)]
 def result_routes(station: Station) -> APIRouter:
     router, store, registry = APIRouter(tags=["Results"]), station.store, station.registry
     cache = results.ResultCache(registry)
+    batcher = Batcher[FeatureList, ResultView](lambda requests: results.for_features(registry, requests))
 
     @router.get("/predict", response_model=ResultView)
     async def predict(run: RunFilter = None, assay: Text = None) -> Response:
@@ -40,10 +42,10 @@ def result_routes(station: Station) -> APIRouter:
             cache.cached(run, assay) or await run_in_threadpool(cache.fetch, run, assay), media_type="application/json"
         )
 
-    @router.post("/predict")
-    def predict_features(body: FeatureList) -> ResultView:
+    @router.post("/predict", response_model=ResultView)
+    async def predict_features(body: FeatureList) -> Response:
         """The same for features that were measured elsewhere. They teach the model nothing."""
-        return results.for_features(registry, body.features, body.assay)
+        return Response((await batcher.submit(body)).model_dump_json(), media_type="application/json")
 
     @router.post("/runs/{run_id}/rescore")
     def rescore_run(run_id: Id, body: Signed | None = None) -> ResultView:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enose_daemon.analysis import Conformity, Quantifier, learning
+from enose_daemon.analysis import ConformityResult, QuantityResult, learning
+from enose_daemon.drift import Answer
 from enose_daemon.features import Flag, Floats, Recording, extract, fingerprint, unusual_conditions
 from enose_daemon.lab.errors import Conflict, Invalid, naming
 from enose_daemon.lab.models import history, inputs
@@ -53,20 +54,28 @@ def of_running(snapshot: Snapshot, run: Run, recording: Recording) -> Result | N
     return result
 
 
-def of_features(snapshot: Snapshot, features: Floats) -> Result:
-    """For features that were measured elsewhere."""
+def of_features(snapshot: Snapshot, rows: Sequence[Floats]) -> list[Result]:
+    """For features that were measured elsewhere. Each row's result is what it would be alone."""
     model = snapshot.model
-    if len(features) != (wanted := len(model.array.sensors) * model.array.features_per_sensor):
-        raise Invalid("wrong-features", f"The model takes {wanted} features, in sensor order, and got {len(features)}.")
-    result = _assess(snapshot, inputs.of_features(model, features))
-    result.features = features
-    return result
+    wanted = len(model.array.sensors) * model.array.features_per_sensor
+    for row in rows:
+        if len(row) != wanted:
+            raise Invalid("wrong-features", f"The model takes {wanted} features, in sensor order, and got {len(row)}.")
+    found = _estimate(snapshot, [inputs.of_features(model, row) for row in rows])
+    for result, row in zip(found, rows, strict=True):
+        _complete(snapshot, result).features = row
+    return found
 
 
-def _assess(
-    snapshot: Snapshot, row: Floats, run: Run | None = None, flags: Sequence[Flag] = (), doubts: Sequence[Doubt] = ()
+def _assess(snapshot: Snapshot, row: Floats, run: Run, flags: Sequence[Flag], doubts: Sequence[Doubt]) -> Result:
+    return _complete(snapshot, _estimate(snapshot, [row])[0], run, flags, doubts)
+
+
+def _complete(
+    snapshot: Snapshot, result: Result, run: Run | None = None, flags: Sequence[Flag] = (), doubts: Sequence[Doubt] = ()
 ) -> Result:
-    model, result = snapshot.model, _estimate(snapshot, learning.masked([row]))
+    """Adds to the estimator's result what is known of the model and the run."""
+    model = snapshot.model
     result.model_id, result.revision, result.at = model.id, snapshot.revision, now()
     result.calibration_due, result.rescored, result.operator = snapshot.calibration_due, False, ""
     doubts = [*_of_model(snapshot), *doubts]
@@ -88,20 +97,20 @@ def _assess(
     return result
 
 
-def _estimate(snapshot: Snapshot, x: learning.Matrix) -> Result:
+def _estimate(snapshot: Snapshot, rows: Sequence[Floats]) -> list[Result]:
     """The estimator's own word."""
-    estimator, result = snapshot.estimator, Result(candidates=[], deviating=[])
-    if isinstance(estimator, Conformity):
-        (judged,) = estimator.assess(x)
-        result.status, result.reason, result.verdict = judged.status, judged.reason, judged.verdict
-        result.distance, result.limit, result.deviating = judged.distance, judged.limit, judged.sensors
-    elif isinstance(estimator, Quantifier):
-        (found,) = estimator.assess(x)
-        result.status, result.reason = found.status, found.reason
-        result.amount, result.low, result.high = found.amount, found.low, found.high
+    return [_as_result(snapshot, answer) for answer in snapshot.estimator.assess(learning.masked(rows))]
+
+
+def _as_result(snapshot: Snapshot, answer: Answer | ConformityResult | QuantityResult) -> Result:
+    result = Result(status=answer.status, reason=answer.reason, candidates=[], deviating=[])
+    if isinstance(answer, ConformityResult):
+        result.verdict, result.deviating = answer.verdict, answer.sensors
+        result.distance, result.limit = answer.distance, answer.limit
+    elif isinstance(answer, QuantityResult):
+        result.amount, result.low, result.high = answer.amount, answer.low, answer.high
     else:
-        (answer,) = estimator.assess(x)
-        result.status, result.reason = answer.status, naming(answer.reason, answer.sensors, snapshot.model.array.names)
+        result.reason = naming(answer.reason, answer.sensors, snapshot.model.array.names)
         if answer.next_step:
             result.next_action, result.next_label = answer.next_step
         result.label, result.confidence = answer.label, answer.confidence

@@ -7,13 +7,15 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from enose_daemon.drift import DriftError
 from enose_daemon.features import Floats, Recording
 from enose_daemon.lab import assays, assessment, runs
-from enose_daemon.lab.errors import Conflict, NotFound
+from enose_daemon.lab.errors import Conflict, LabError, NotFound
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Commit, Registry, retrying
+from enose_daemon.lab.requests import FeatureList
 from enose_daemon.lab.responses import Candidate, NextStep, ResultView
-from enose_daemon.store import Store
+from enose_daemon.store import Store, StoreError
 from enose_daemon.store.columns import is_damaged
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Model, Result, Run
 
@@ -89,14 +91,33 @@ def of_run(store: Store, run_id: int) -> list[ResultView]:
     return views(store, [(result, run) for result in stored])
 
 
+def for_features(registry: Registry, requests: Sequence[FeatureList]) -> list[ResultView | Exception]:
+    """The stored result of each request, or why it was refused. One assay's are stored in one transaction."""
+    outcomes: dict[int, ResultView | Exception] = {}
+    for assay in dict.fromkeys(request.assay for request in requests):
+        rows = {i: np.array(each.features, dtype=float) for i, each in enumerate(requests) if each.assay == assay}
+        outcomes.update(zip(rows, _outcomes(registry, assay, list(rows.values())), strict=True))
+    return [outcomes[index] for index in range(len(requests))]
+
+
+def _outcomes(registry: Registry, assay: str, rows: Sequence[Floats]) -> Sequence[ResultView | Exception]:
+    try:
+        return _issue_together(registry, assay, rows)
+    except StoreError as error:
+        return [error] * len(rows)
+    except (LabError, DriftError) as error:
+        # Nothing was stored. One bad row must not cost the others their results.
+        return [error] if len(rows) == 1 else [_outcomes(registry, assay, [row])[0] for row in rows]
+
+
 @retrying
-def for_features(registry: Registry, features: list[float | None], assay: str = DEFAULT_ASSAY) -> ResultView:
-    snapshot, values = registry.trained(assay), np.array(features, dtype=float)
-    result = assessment.of_features(snapshot, values)
+def _issue_together(registry: Registry, assay: str, rows: Sequence[Floats]) -> list[ResultView]:
+    snapshot = registry.trained(assay)
+    found = assessment.of_features(snapshot, rows)
     with registry.commit() as commit:
         commit.require(snapshot)
-        commit.session.add(result)
-    return _view(result, snapshot.model, None)
+        commit.session.add_all(found)
+    return [_view(result, snapshot.model, None) for result in found]
 
 
 def provisional(snapshot: Snapshot | None, run: Run, recording: Recording) -> ResultView | None:
