@@ -1,9 +1,11 @@
 """enose serve: the daemon, until it is told to stop."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
+import sys
 import threading
 from contextlib import ExitStack
 
@@ -15,6 +17,9 @@ log = logging.getLogger(__name__)
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 # sd-daemon(3): the journal reads a line's priority from its prefix.
 PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
+# A request gives up Python's lock at each call to SQLite, and beside a long job waits this long to get it back.
+# The default is 5 ms.
+SWITCH_INTERVAL_S = 0.0005
 
 
 class JournalFormatter(logging.Formatter):
@@ -38,6 +43,9 @@ def run(args: argparse.Namespace) -> int:
             say(f"enose: {error}")
             notify_systemd(f"STATUS={' '.join(str(error).split())}")
             return 1 if isinstance(error, CannotListen | CannotWrite | InUse) else os.EX_CONFIG
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
+        # A full collection stops every thread. From now on it passes over the modules, which stay anyway.
+        gc.freeze()
         log.info("Serving %s at %s", settings.data, daemon.url)
         notify_systemd(f"READY=1\nSTATUS=Serving at {daemon.url}")
         stop.wait()
