@@ -15,8 +15,20 @@ from zipfile import ZipFile
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from benchmarks.pi import REFERENCE, Pi
-from benchmarks.timing import ENOSE, LARGE, SMALL, as_runs, command, once, recorded, row, shown, trained_pi
+from benchmarks.pi import REFERENCE
+from benchmarks.timing import (
+    ENOSE,
+    LARGE,
+    SMALL,
+    as_runs,
+    command,
+    exclude_and_rebuild,
+    once,
+    recorded,
+    row,
+    shown,
+    trained_pi,
+)
 from enose_daemon import files
 
 PAGES = ("measure", "train", "calibrate", "review", "sensors", "files")
@@ -53,18 +65,13 @@ def measure(runs: list[files.ImportedRun], frames: int) -> dict[str, float]:
             "enose export features": enose("export", "features", folder / "features.csv"),
             "enose export recordings": enose("export", "recordings", folder / "recordings.zip"),
             "enose backup": enose("backup", folder / "backup.db"),
-            "Excluding a training run, until the model is rebuilt": partial(_exclude, pi),
+            "Excluding a training run, until the model is rebuilt": partial(exclude_and_rebuild, pi),
             "GET /status": get("/status"),
             "GET /runs, a search that finds nothing": get("/runs?search=nothing"),
             "GET /sensors": get("/sensors"),
             "GET /calibrations/1/projection": get("/calibrations/1/projection"),
         }
         return {what: once(work) for what, work in works.items()} | _pages(client.url)
-
-
-def _exclude(pi: Pi) -> None:
-    pi.client.correct(1, excluded=True)
-    next(status for _, status in pi.client.events("status") if status["model"]["kind"] == "rebuild")
 
 
 def _pages(url: str) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """enose beside the usual stack, each pair measured in the same run, on simulated runs.
 
-python -m benchmarks.speed [library] [frames] [service] [growth] [load]
+python -m benchmarks.speed [library] [frames] [service] [growth] [idle]
 """
 
 import os
@@ -18,7 +18,6 @@ import tty
 from contextlib import ExitStack, suppress
 from copy import deepcopy
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import psutil
@@ -27,11 +26,14 @@ import serial
 from benchmarks.peer_service import pipeline
 from benchmarks.pi import REFERENCE, Pi, require, wait_for
 from benchmarks.timing import (
+    CLIENTS,
     ENOSE,
     LARGE,
     SMALL,
     as_runs,
     command,
+    fingerprints,
+    medians,
     once,
     recorded,
     requests_a_second,
@@ -43,12 +45,12 @@ from benchmarks.timing import (
 )
 from enose_daemon.client import Client
 from enose_daemon.drift import DriftClassifier, solve_odcm
-from enose_daemon.features import Recording
+from enose_daemon.features import COLUMNS, TRANSFORMS, Floats, Recording
 from enose_daemon.instrument import Instrument
-from enose_daemon.simulator import Synthetic
 from firmware_protocol import Durations
 
 REFERENCES = 8
+Labelled = tuple[Floats, np.ndarray]
 
 
 def quicker(what: str, ours: float, peer: float) -> None:
@@ -56,41 +58,43 @@ def quicker(what: str, ours: float, peer: float) -> None:
 
 
 def library() -> None:
-    for size in (SMALL, LARGE):
-        _library_at(*size)
+    as_the_daemon = DriftClassifier(len(COLUMNS), transforms=TRANSFORMS)
+    _library_at(
+        f"441 runs × 32 sensors × {len(COLUMNS)} columns", as_the_daemon, fingerprints(441), fingerprints(441, 1)
+    )
+    _library_at("36,000 rows × 128 features", DriftClassifier(), table(*LARGE), table(441, 128, 1))
+    _odcm(table(*LARGE), table(441, 128, 1))
 
 
-def _library_at(runs: int, sensors: int) -> None:
-    (x, y), (later, labels), size = table(runs, sensors), table(SMALL[0], sensors, 1), f"{runs:,} × {sensors}"
+def _library_at(size: str, ours: DriftClassifier, training: Labelled, drifted: Labelled) -> None:
+    (x, y), (later, labels) = training, drifted
     references, one = later[labels == REFERENCE][:REFERENCES], later[:1]
-    ours, peer = DriftClassifier().fit(x, y), pipeline().fit(x, y)
-    times = side_by_side(lambda: ours.predict_proba(one), lambda: peer.predict_proba(one))
-    quicker(f"predict_proba of one run, {size}", *times)
+    # It has served a period of its own: closing that is part of a calibration's work.
+    served, peer = ours.fit(x, y).calibrate(references, REFERENCE).observe(later[:200]), pipeline().fit(x, y)
+    times = side_by_side(lambda: served.assess(one), lambda: peer.predict_proba(one))
+    quicker(f"One answer with its status, {size}", *times)
 
     both, both_labels = np.vstack([x, references]), np.concatenate([y, [REFERENCE] * REFERENCES])
-    # Each call gets a model that has served a period of its own: closing that is part of the work.
-    # So is the first answer, in case a solve is put off until then.
-    served = deepcopy(ours).calibrate(references, REFERENCE).observe(later[:200])
-    (refit,) = side_by_side(lambda: pipeline().fit(both, both_labels), rounds=5)
-    copies = [deepcopy(served) for _ in range(31)]
-    quicker(
-        f"calibrate, {size}",
-        median(once(lambda m=m: m.calibrate(references, REFERENCE).predict(one)) for m in copies),
-        refit,
-    )
 
-    if (runs, sensors) == LARGE:
-        odcm, one_hot = DriftClassifier(method="odcm").fit(x, y), (y[:, None] == np.unique(y)).astype(float)
-        earlier, weights = x[y == REFERENCE][:REFERENCES], (10, 100, 0, 100 * runs, runs / 100)
+    def calibrate(model: DriftClassifier) -> float:
+        # With the first answer, in case a solve is put off until then.
+        return once(lambda: model.calibrate(references, REFERENCE).assess(one))
 
-        def equation_14() -> np.ndarray:
-            z, t_s, t_t = ((each - x.mean(axis=0)) / x.std(axis=0) for each in (x, earlier, references))
-            return solve_odcm(z, one_hot, t_s, t_t, lambdas=weights)[1]
+    turns = [(calibrate(deepcopy(served)), once(lambda: pipeline().fit(both, both_labels))) for _ in range(15)]
+    quicker(f"A calibration, {size}", *medians(turns))
 
-        quicker(
-            f"calibrate with ODCM, {size}",
-            *side_by_side(lambda: odcm.calibrate(references, REFERENCE).predict(one), equation_14),
-        )
+
+def _odcm(training: Labelled, drifted: Labelled) -> None:
+    (x, y), (later, labels) = training, drifted
+    odcm, one_hot = DriftClassifier(method="odcm").fit(x, y), (y[:, None] == np.unique(y)).astype(float)
+    earlier, references = x[y == REFERENCE][:REFERENCES], later[labels == REFERENCE][:REFERENCES]
+
+    def equation_14() -> np.ndarray:
+        z, t_s, t_t = ((each - x.mean(axis=0)) / x.std(axis=0) for each in (x, earlier, references))
+        return solve_odcm(z, one_hot, t_s, t_t, lambdas=(10, 100, 0, 100 * len(x), len(x) / 100))[1]
+
+    times = side_by_side(lambda: odcm.calibrate(references, REFERENCE).predict(later[:1]), equation_14)
+    quicker("A calibration with ODCM, 36,000 rows × 128 features", *times)
 
 
 class Counter:
@@ -139,18 +143,30 @@ def service() -> None:
         peer, other = stack.enter_context(subprocess.Popen(script)), Client(f"http://127.0.0.1:{port}")
         stack.callback(peer.terminate)
 
+        body = {"features": table(*SMALL)[0][0].tolist()}
+
         def answers() -> object:
             with suppress(ConnectionError):
-                return other.predict()
+                return other.call("POST", "/predict", body)
 
         wait_for(answers, "the peer")
-        pi.client.predict()
+        # A daemon that has only just been trained still holds what that took.
+        pi.start()
+        pi.ready()
+        pi.measure("beer")
+        pi.ready()
+        pi.client.call("POST", "/predict", body)
         ours, theirs = (psutil.Process(each.pid).memory_info().rss / 2**20 for each in (pi.process, peer))
         row("Resident memory, idle, with a model", f"{ours:.0f} MiB", f"{theirs:.0f} MiB", f"{ours / theirs:.2f}×")
 
-        turns = [[requests_a_second(f"{each.url}/predict") for each in (pi.client, other)] for _ in range(3)]
-        ours, theirs = (median(rates) for rates in zip(*turns, strict=True))
-        row("GET /predict, 16 clients", f"{ours:,.0f} a second", f"{theirs:,.0f} a second", f"{ours / theirs:.1f}×")
+        for what, sent in (("POST /predict: compute and store", body), ("GET /predict: repeat", None)):
+            for clients in (CLIENTS, 1):
+                ours, theirs = medians(
+                    [requests_a_second(f"{each.url}/predict", 2, sent, clients) for each in (pi.client, other)]
+                    for _ in range(3)
+                )
+                rates = (f"{rate:,.0f} a second" for rate in (ours, theirs))
+                row(f"{what} an answer, {clients} at once", *rates, f"{ours / theirs:.1f}×")
 
         commands = {name: command(ENOSE, name, "--data", pi.data) for name in ("--help", "status", "predict")}
         imports = command(sys.executable, "-c", "import fastapi, sqlalchemy, scipy.linalg")
@@ -187,40 +203,19 @@ def growth() -> None:
             "Start-up": start,
         }
         for what, measure in measures.items():
-            many, few = (
-                median(times) for times in zip(*([measure(pi) for pi in labs] for _ in range(11)), strict=True)
-            )
+            many, few = medians([measure(pi) for pi in labs] for _ in range(11))
             row(f"{what}, 100,000 stored runs against 1,000", shown(many), shown(few), f"{many / few:.2f}× as long")
 
 
-def load() -> None:
-    with trained_pi(as_runs(LARGE[0]), Synthetic(rate_hz=100)) as pi:
-        pi.simulator.speed = 1
-        pi.config.write_text("[cycle]\nbaseline_s = 10\ntest_s = 10\nclean_s = 0\n")
-        pi.start()
-        pi.ready()
-        run_id, trainings = pi.client.start("reference")["id"], 0
-        polling = threading.Thread(target=requests_a_second, args=(f"{pi.client.url}/predict", 20))
-        polling.start()
-        while pi.client.run(run_id)["state"] == "running":
-            trainings += bool(pi.client.train(REFERENCE))
-        polling.join()
-        kept = len(pi.client.call("GET", f"/runs/{run_id}/curves")["seconds"])
-        row(
-            f"Frames kept at 100 Hz, with 16 clients and training on 36,000 runs ({trainings}×)",
-            f"{kept:,} of 2,000",
-            "",
-            "",
-        )
-        require(kept == 2000 and not pi.client.status()["lost_frames"], "frames were lost")
-
+def idle() -> None:
+    with trained_pi(as_runs(SMALL[0])) as pi:
         daemon = psutil.Process(pi.process.pid)
         time.sleep(2)
         row("Processor time of an idle daemon", f"{daemon.cpu_percent(interval=20):.2f} % of a core", "", "")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (library, frames, service, growth, load)}
+    parts = {part.__name__: part for part in (library, frames, service, growth, idle)}
     row("What", "enose", "Peer", "Ratio")
     row(*["---"] * 4)
     for name in sys.argv[1:] or parts:

@@ -1,11 +1,12 @@
 """What the speed benchmarks share: simulated runs, a filled lab, and clocks."""
 
+import json
 import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -17,15 +18,21 @@ import numpy as np
 
 from benchmarks.pi import REFERENCE, Pi
 from enose_daemon import files
-from enose_daemon.features import Floats, extract
+from enose_daemon.features import Floats, extract, fingerprint
 from enose_daemon.lab import imports
 from enose_daemon.lab.settings import settings_from
 from enose_daemon.lab.station import Station
 from enose_daemon.simulator import BEVERAGES, STRENGTHS, Simulator, Synthetic
+from firmware_protocol import Durations
 
 SMALL, LARGE = (441, 32), (36_000, 128)
 ENOSE = str(Path(sys.executable).with_name("enose"))
 CLIENTS = 16
+POST_SCRIPT = """
+wrk.method = "POST"
+wrk.headers["Content-Type"] = "application/json"
+wrk.body = [==[{}]==]
+"""
 
 
 @cache
@@ -48,6 +55,14 @@ def table(count: int, sensors: int = 32, months: float = 0) -> tuple[Floats, np.
     return x * np.random.default_rng(0).lognormal(0, 0.002, x.shape), np.array([run.label for run in runs])[rows]
 
 
+@cache
+def fingerprints(count: int, months: float = 0) -> tuple[Floats, np.ndarray]:
+    """Of 32 simulated sensors, as the daemon's models take them."""
+    runs = recorded(count, months=months)
+    x = [fingerprint(run.recording, Durations().test) for run in runs]
+    return np.array(x), np.array([run.label for run in runs])
+
+
 def as_runs(count: int, sensors: int = 32, **columns: object) -> list[files.ImportedRun]:
     like = replace(recorded(1, sensors)[0], recording=None, source="table.csv", **columns)
     return [replace(like, features=row, label=str(label)) for row, label in zip(*table(count, sensors), strict=True)]
@@ -59,11 +74,13 @@ def fill(data: Path, runs: list[files.ImportedRun]) -> None:
 
 
 @contextmanager
-def trained_pi(runs: list[files.ImportedRun], board: Synthetic | None = None) -> Iterator[Pi]:
-    """`enose serve` with these runs, a model and one measured sample."""
+def trained_pi(runs: list[files.ImportedRun], board: Synthetic | None = None, **phases: float) -> Iterator[Pi]:
+    """`enose serve` with these runs, a model and one measured sample. With `phases`, its cycle has no cleaning."""
     board = board or Synthetic(sensors=len(runs[0].sensors))
     with tempfile.TemporaryDirectory() as folder, Simulator(Path(folder, "board"), board, None) as simulator:
         pi = Pi(Path(folder), simulator, board)
+        if phases:
+            pi.config.write_text("[cycle]\nclean_s = 0\n" + "".join(f"{key} = {s}\n" for key, s in phases.items()))
         fill(pi.data, runs)
         pi.start()
         try:
@@ -74,6 +91,11 @@ def trained_pi(runs: list[files.ImportedRun], board: Synthetic | None = None) ->
             yield pi
         finally:
             pi.stop()
+
+
+def exclude_and_rebuild(pi: Pi) -> None:
+    pi.client.correct(1, excluded=True)
+    next(status for _, status in pi.client.events("status") if status["model"]["kind"] == "rebuild")
 
 
 def once(work: Callable[[], object]) -> float:
@@ -89,17 +111,28 @@ def side_by_side(*works: Callable[[], object], rounds: int = 9) -> list[float]:
         [once(lambda: [work() for _ in range(count)]) / count for work, count in zip(works, repeats, strict=True)]  # noqa: B023
         for _ in range(rounds)
     ]
-    return [median(times) for times in zip(*turns, strict=True)]
+    return medians(turns)
+
+
+def medians(turns: Iterable[Sequence[float]]) -> list[float]:
+    """For each of the things that were measured in every turn."""
+    return [median(figures) for figures in zip(*turns, strict=True)]
 
 
 def command(*arguments: object) -> Callable[[], object]:
     return lambda: subprocess.run(list(map(str, arguments)), check=True, capture_output=True)
 
 
-def requests_a_second(url: str, seconds: int = 3) -> float:
-    """With wrk, from Debian's package of that name: a client in Python would be the slower end."""
-    wrk = ["wrk", "--threads=1", f"--connections={CLIENTS}", f"--duration={seconds}s", "--timeout=30s", url]
-    printed = subprocess.run(wrk, check=True, capture_output=True, text=True).stdout
+def requests_a_second(url: str, seconds: int = 3, body: object = None, clients: int = CLIENTS) -> float:
+    """With wrk, from Debian's package of that name: a client in Python would be the slower end. A `body` is POSTed."""
+    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
+        if body is not None:
+            script.write(POST_SCRIPT.format(json.dumps(body)))
+            script.flush()
+        options = [f"--connections={clients}", f"--duration={seconds}s", f"--script={script.name}", "--timeout=30s"]
+        printed = subprocess.run(
+            ["wrk", "--threads=1", *options, url], check=True, capture_output=True, text=True
+        ).stdout
     if "Non-2xx" in printed or "Socket errors" in printed:
         raise RuntimeError(printed)
     return float(re.findall(r"Requests/sec:\s+(\S+)", printed)[0])
