@@ -81,9 +81,8 @@ def check_run(assay: Assay, purpose: str, label: str | None, amount: float | Non
     if purpose not in ("training", "reference"):
         return
     if label is None and (purpose == "reference" or assay.kind == "identity"):
-        raise Invalid(
-            "label-needed", f"A {purpose} run needs a `label`: say what is in the vial. To take a run out, exclude it."
-        )
+        advice = "say what is in the vial. To take a run out, exclude it."
+        raise Invalid("label-needed", f"A {purpose} run needs a label: {advice}")
     if amount is None and assay.kind == "quantity":
         unit = f", in {assay.unit}" if assay.unit else ""
-        raise Invalid("amount-needed", f"A {purpose} run of the assay {assay.name} needs its `amount`{unit}.")
+        raise Invalid("amount-needed", f"A {purpose} run of the assay {assay.name} needs its amount{unit}.")

@@ -31,6 +31,7 @@ def of_run(store: Store, snapshot: Snapshot, run: Run) -> Result:
             "other-array",
             f"Run {run.id} is of array {run.array_id}, and the model in force is for array "
             f"{model.array_id}. Train on that array's runs, or go back to one of its models.",
+            f"The model in force is for other sensors than run {run.id}'s. Train on theirs, or go back to their model.",
         )
     doubts = _unusual_conditions(model, run.conditions)
     if model.fingerprint_version is None and inputs.is_short(run, model):

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 from support.console import SMELLS, held, import_table
-from support.daemon import TEA
+from support.daemon import TEA, in_process
 
 from enose_daemon.simulator import EMPTY, UNTAUGHT, Synthetic
 from enose_daemon.store.tables import Calibration
@@ -105,7 +105,19 @@ def test_refusals_reach_the_page_in_its_own_words(trained, open_tab):
     tab.field("Bottle or day").fill("one\ttwo")
     tab.press("Save")
     said("The group holds a character that it may not")
+    tab.go("calibrate")
+    tab.field("Import a model").set_input_files({"name": "a.json", "mimeType": "application/json", "buffer": b"{}"})
+    tab.agree("Import it")
+    said("not an enose model file")
     tab.excuse("status of 409", "status of 422")
+
+
+def test_a_missing_board_is_told_without_the_administrators_hint(tmp_path, daemons, open_tab):
+    served = daemons.enter_context(in_process(tmp_path / "data", tmp_path / "board"))
+    tab = open_tab(served)
+    tab.sees("is missing: plug the board in", "#alarms")
+    assert "PrivateDevices=yes" in served.get("/health")["instrument"]
+    assert "PrivateDevices" not in tab.page.locator("body").inner_text()
 
 
 def test_an_objection_names_sensors_and_runs_as_the_page_does(trained, open_tab):

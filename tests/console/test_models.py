@@ -134,3 +134,18 @@ def test_looking_at_an_old_run_does_not_give_it_a_new_answer(trained, open_tab):
     tab.press("Ask the model in force")
     expect(tab.rows("Later answers")).to_contain_text(["Model 2"])
     tab.sees("Model 1, trained")
+
+
+def test_another_class_becomes_the_reference_only_if_that_is_ticked(trained, open_tab):
+    trained.simulator.source.present("beer", 0.25)
+    tab = open_tab(trained, "calibrate")
+    lasting = tab.page.get_by_label("Make this class the reference")
+    expect(tab.field("Reference")).to_have_value(TEA)
+    expect(lasting).to_be_hidden()
+    for number, reference in enumerate((TEA, "beer"), 1):
+        tab.field("Reference").select_option("beer")
+        tab.field("Runs").fill("2")
+        lasting.set_checked(reference == "beer")
+        tab.press("Measure the reference")
+        expect(tab.rows("Calibrations")).to_have_count(number)
+        assert trained.ready().get("/status")["model"]["reference"] == reference

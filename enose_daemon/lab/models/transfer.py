@@ -126,7 +126,8 @@ def _read(content: bytes) -> ModelFile:
     except ValueError as error:
         raise _damaged(f"it is not whole JSON: {error}") from None
     if not isinstance(plain, dict) or plain.get("format") != "enose-model":
-        raise Invalid("bad-model-file", "This is not an enose model file. Make one with `enose export model`.")
+        cause = "This is not an enose model file."
+        raise Invalid("bad-model-file", f"{cause} Make one with `enose export model`.", f"{cause} Export one first.")
     for key, known in (("version", FILE_VERSION), ("fingerprint_version", FINGERPRINT_VERSION)):
         if isinstance(plain.get(key), int) and plain[key] > known:
             raise Invalid("newer-model-file", "The model file was written by a newer enose. Upgrade this one.")
