@@ -36,7 +36,8 @@ function awaitsResult(run) {
 export async function withResults(runs) {
   const complete = [];
   for (const run of runs) {
-    if (awaitsResult(run)) await get("/predict", { run: run.id });
+    // One that cannot be answered stays so in the list. Its own page says why.
+    if (awaitsResult(run)) await get("/predict", { run: run.id }).catch(() => {});
     complete.push(awaitsResult(run) ? await get(`/runs/${run.id}`) : run);
   }
   return complete;
