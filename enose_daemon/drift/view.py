@@ -18,13 +18,14 @@ UNLABELLED = 0.5
 REMEMBERED, PASSED_ON = 0.7, 0.1
 # The share of a class's own move that is undone for the next period, unless the class had a label.
 TAKEN_BACK = 0.3
-# A class's runs are put into so many clusters. One is set aside if its squared distance from the class's core is this
-# many times that which classes have typically moved, held within these shares of that between neighbouring classes.
-SUBCLUSTERS, APART, LEAST_APART, MOST_APART = 4, 4.0, 0.4, 1.0
+# A class's runs are put into so many clusters. One is set aside if it is further from the class's core than
+# neighbouring classes are from each other, or, in squared distance, this many times further than two runs of a class
+# typically are. That is judged from so many runs.
+SUBCLUSTERS, APART, SCATTER_FROM = 4, 5.0, 6
 # The core is the cluster nearest to where the class was expected, with distances divided by its size to this power.
 CORE_SIZE = 0.3
-# So many runs set aside make an untaught smell. One is followed into the next period if it had this many runs,
-# and at most this many are.
+# Runs set aside are followed into the next period if there are so many, and further while each period has so many.
+# A view holds at most so many such smells from before, and as many from this period.
 UNTAUGHT_RUNS, FOLLOWED_RUNS, MOST_UNTAUGHT = 4, 2, 2
 SET_ASIDE = -1
 
@@ -34,7 +35,8 @@ class View:
     """The period's `prior` and runs `z` on these `features`, with the row of the prior that each run is `taken_for`.
 
     The first `taught` rows are the classes. Any others are untaught smells from earlier periods, and `set_aside` has
-    the means of this period's. `own_move` is how far a class has typically moved, apart from the move that all share.
+    the means of this period's, of which the first `lasting` had enough runs to be followed.
+    `own_move` is how far a class has typically moved, apart from the move that all share.
     """
 
     features: Ints
@@ -46,6 +48,7 @@ class View:
     taken_for: Ints
     set_aside: Floats
     own_move: float = 0.0
+    lasting: int = 0
 
     @classmethod
     def begin(cls, features: Ints, prior: GaussianClasses, discounting: bool) -> Self:
@@ -74,7 +77,7 @@ class View:
         own = moves - moves.sum(axis=0) / taught
         own[self.taken_for[self.labelled]] = 0
         seen = self.weights.sum(axis=0)[taught:] >= FOLLOWED_RUNS * UNLABELLED
-        untaught = np.vstack([now.means[taught:][seen], self.set_aside])[:MOST_UNTAUGHT]
+        untaught = np.vstack([now.means[taught:][seen], self.set_aside[: self.lasting]])[:MOST_UNTAUGHT]
         drift_covariance = (REMEMBERED - PASSED_ON) * self.prior.drift_covariance + PASSED_ON * now.drift_covariance
         return GaussianClasses(
             np.vstack([now.means[:taught] - TAKEN_BACK * own, untaught]), now.within, drift_covariance
@@ -93,7 +96,7 @@ class View:
     def fitted(self, z: Floats, labels: Ints, match: bool) -> "View":
         """With the class of every run whose label is -1 guessed afresh."""
         z, free, taken_for = z.take(self.features, axis=1), labels < 0, labels.copy()
-        view = replace(self, z=z, labelled=~free, taken_for=taken_for, set_aside=z[:0])
+        view = replace(self, z=z, labelled=~free, taken_for=taken_for, set_aside=z[:0], lasting=0)
         # A feature that most runs lack would only repeat what the others say.
         common = np.flatnonzero(np.isnan(z).mean(axis=0) <= 0.5)
         expected = view.from_labels
@@ -117,21 +120,22 @@ class View:
         root = np.linalg.inv(np.linalg.cholesky(expected.covariance)).T
         z, means = self.prior.fill(self.z)[0], expected.means[: self.taught] @ root
         seen, centres = self._seen_means()
-        guessed = ~np.isin(np.flatnonzero(seen), self.taken_for[self.labelled])
-        moves = np.sum(((centres - expected.means[seen])[guessed] @ root) ** 2, axis=1)
         neighbours = float(np.median(expected.at(expected.means[: self.taught]).separations()))
-        typical = np.median(moves) if len(moves) > 2 else np.inf
-        apart = float(np.clip(APART * typical, LEAST_APART * neighbours, MOST_APART * neighbours))
-        taken_for, found = self.taken_for.copy(), []
+        points, taken_for, found = z @ root, self.taken_for.copy(), []
+        residuals = points - (centres @ root)[np.cumsum(seen)[taken_for] - 1]
+        repeated = np.bincount(taken_for)[taken_for] > 1
+        scatter = 2 * float(np.median(np.sum(residuals[repeated] ** 2, axis=1))) if repeated.any() else 0.0
+        apart = min(APART * scatter, neighbours) if np.count_nonzero(repeated) >= SCATTER_FROM else neighbours
         for label in np.unique(taken_for[~self.labelled & (taken_for < self.taught)]):
             members = np.flatnonzero(self.taken_for == label)
-            strangers = members[_apart(z[members] @ root, self.labelled[members], means[label], apart)]
+            strangers = members[_apart(points[members], self.labelled[members], means[label], apart, scatter)]
             taken_for[strangers] = SET_ASIDE
-            if len(strangers) >= UNTAUGHT_RUNS:
+            if len(strangers):
                 found.append(strangers)
         found = sorted(found, key=len, reverse=True)[:MOST_UNTAUGHT]
         set_aside = np.array([z[runs].mean(axis=0) for runs in found]).reshape(-1, z.shape[1])
-        return replace(self, taken_for=taken_for, set_aside=set_aside)
+        lasting = sum(len(runs) >= UNTAUGHT_RUNS for runs in found)
+        return replace(self, taken_for=taken_for, set_aside=set_aside, lasting=lasting)
 
     def named(self, z: Floats) -> "View":
         rows = np.arange(len(self.prior.means))
@@ -164,8 +168,8 @@ class View:
         return replace(self, features=features, prior=self.prior.select(kept), z=z, set_aside=set_aside)
 
     def state(self, name: str) -> State:
-        own = {"taken_for": self.taken_for + 1, "set_aside": self.set_aside, "own_move": self.own_move}
-        return {**self.prior.state(name), **{f"{name}.{part}": value for part, value in own.items()}}  # type: ignore
+        own = {f"{name}.{part}": getattr(self, part) for part in ("set_aside", "own_move", "lasting")}
+        return {**self.prior.state(name), **own, f"{name}.taken_for": self.taken_for + 1}
 
     @classmethod
     def restore(cls, saved: Saved, name: str, features: Ints, discounting: bool, z: Floats, labels: Ints) -> Self:
@@ -178,7 +182,8 @@ class View:
             raise damaged(f"{name} disagrees with the labels")
         prior = GaussianClasses.restore(replace(saved, classes=rows), name, len(features))
         own_move = float(saved.within(f"{name}.own_move", 0, 1e15))
-        return cls(features, prior, saved.classes, discounting, z, labels >= 0, taken_for, set_aside, own_move)
+        lasting = int(saved.ints(f"{name}.lasting", below=len(set_aside) + 1))
+        return cls(features, prior, saved.classes, discounting, z, labels >= 0, taken_for, set_aside, own_move, lasting)
 
     def _with_rows(self, means: Floats, rows: Ints, taught: int) -> "View":
         """With these rows of `means` as the prior. Runs of the others are set aside."""
@@ -203,7 +208,7 @@ class View:
         return view
 
 
-def _apart(points: Floats, labelled: Bools, expected: Floats, apart: float) -> Bools:
+def _apart(points: Floats, labelled: Bools, expected: Floats, apart: float, scatter: float) -> Bools:
     """Those of one class's whitened runs that are further than `apart` from its core."""
     # The usual case, which needs no clustering.
     if 4 * np.sum((points - points.mean(axis=0)) ** 2, axis=1).max() <= apart:
@@ -216,4 +221,4 @@ def _apart(points: Floats, labelled: Bools, expected: Floats, apart: float) -> B
     else:
         cores = centres[[np.argmin(np.sum((centres - expected) ** 2, axis=1) / sizes**CORE_SIZE)]]
     nearest = np.sum((centres[:, None] - cores) ** 2, axis=2).min(axis=1)
-    return np.asarray(clusters[nearest > apart + points.shape[1] / sizes].any(axis=0) & ~labelled)
+    return np.asarray(clusters[nearest > apart + scatter / sizes].any(axis=0) & ~labelled)
