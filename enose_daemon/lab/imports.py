@@ -172,9 +172,8 @@ def _not_stored(store: Store, found: list[ImportedRun], digests: list[bytes], me
     )
     for start in range(0, len(distinct), BATCH_RUNS):
         with store.read() as session:
-            stored.update(
-                map(tuple, session.execute(query.where(Run.digest.in_(distinct[start : start + BATCH_RUNS]))))
-            )
+            rows = session.execute(query.where(Run.digest.in_(distinct[start : start + BATCH_RUNS])))
+            stored.update((row.assay, row.digest) for row in rows)
     new = []
     for place, (run, digest) in enumerate(zip(found, digests, strict=True)):
         # Counted, not merely looked up: a table may rightly hold two equal rows.

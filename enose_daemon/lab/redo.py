@@ -3,10 +3,10 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Row, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from enose_daemon.features import extract
@@ -14,9 +14,21 @@ from enose_daemon.files.runs import ImportedRun, file_of
 from enose_daemon.lab import edits
 from enose_daemon.store.tables import Edit, Run
 
-Stored = Row[Any]
 # Enough runs of a file to tell whether a stored file of the same name is an earlier form of it.
 COMPARED_RUNS = 5
+
+
+class Stored(NamedTuple):
+    """These columns of an imported run."""
+
+    id: int
+    assay: str
+    source: str
+    source_digest: bytes | None
+    digest: bytes
+    position: float
+    excluded: bool
+    note: str
 
 
 @dataclass
@@ -31,9 +43,9 @@ class Redo:
 
 def find(session: Session, runs: Sequence[ImportedRun], digests: Sequence[bytes]) -> Redo:
     """Replaces the imported runs with the same readings, and all that came from the same files."""
-    columns = Run.id, Run.assay, Run.source, Run.source_digest, Run.digest, Run.position, Run.excluded, Run.version
-    query = select(*columns, Run.note).where(Run.source.is_not(None), ~Run.replaced)
-    stored = session.execute(query.where(Run.assay.in_({run.assay for run in runs})).order_by(Run.id)).all()
+    query = select(*(getattr(Run, name) for name in Stored._fields)).where(Run.source.is_not(None), ~Run.replaced)
+    query = query.where(Run.assay.in_({run.assay for run in runs})).order_by(Run.id)
+    stored = [Stored(*row) for row in session.execute(query)]
     readings = {(run.assay, digest) for run, digest in zip(runs, digests, strict=True)}
     checksums = {(run.assay, run.source_digest) for run in runs if run.source_digest}
     replaced = {row.id: row for row in stored if (row.assay, row.digest) in readings}
@@ -72,7 +84,7 @@ def _earlier_forms(
             if before and (row.source in before or next(iter(before.values())).source_digest != row.source_digest):
                 before.clear()
             before[row.source] = row
-    found = []
+    found: list[Stored] = []
     for key, rows in latest.items():
         pairs = [(row, files[key][source]) for source, row in rows.items() if source in files[key]][:COMPARED_RUNS]
         if any(row.id in same_readings for row in rows.values()) or any(_shares(session, *pair) for pair in pairs):
@@ -122,5 +134,6 @@ def _keep_edits(session: Session, old: Run, new: Run, operator: str) -> None:
         fields.add("note")
     if new.purpose != "sample":
         fields = {name for name in fields if getattr(old, name) is not None or name not in ("label", "amount")}
-    if changes := {name: getattr(old, name) for name in sorted(fields)}:
-        edits.record(session, new, dict[str, Any](changes), operator)
+    changes: dict[str, Any] = {name: getattr(old, name) for name in sorted(fields)}
+    if changes:
+        edits.record(session, new, changes, operator)

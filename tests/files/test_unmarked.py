@@ -1,5 +1,6 @@
 """Recordings that mark no phases. All the curves are simulated."""
 
+import os
 from collections import Counter
 
 import numpy as np
@@ -150,9 +151,10 @@ def outcome(folder, seed):
 
 
 def test_generated_recordings_get_the_right_phases_and_sensors_or_a_question(tmp_path):
-    outcomes = Counter(outcome(tmp_path, seed) for seed in range(300))
+    seeds = range(*map(int, os.environ.get("ENOSE_SEEDS", "0:300").split(":")))
+    outcomes = Counter(outcome(tmp_path, seed) for seed in seeds)
     print(f"\n{dict(outcomes)}")
-    assert outcomes.keys() <= {"right", "asked"} and outcomes["asked"] <= 15
+    assert outcomes.keys() <= {"right", "asked"} and outcomes["asked"] <= len(seeds) / 20
 
 
 @pytest.mark.parametrize(

@@ -113,8 +113,8 @@ def _shared_depth(folders: set[tuple[str, ...]]) -> int:
 def _levels(folders: dict[PurePosixPath, tuple[str, ...]], shared: int) -> Levels:
     """For each file, the folder that it is named after, or else the outermost that may name a smell."""
     if len(set(folders.values())) == 1:
-        named = sum(_named_after(path, path.parent.name) for path in folders)
-        is_label = shared and 5 * named >= 4 * len(folders) and _may_be_smell(next(iter(folders)).parent.name)
+        alike = sum(_named_after(path, path.parent.name) for path in folders)
+        is_label = shared and 5 * alike >= 4 * len(folders) and _may_be_smell(next(iter(folders)).parent.name)
         return dict.fromkeys(folders, shared - 1) if is_label else {}
     candidates = {parts: _smell_levels(parts, shared) for parts in set(folders.values())}
     votes = Counter(n for path, parts in folders.items() for n in candidates[parts] if _named_after(path, parts[n]))

@@ -80,7 +80,8 @@ def read_recordings(
                 else np.full(stop, unmarked, np.uint8)
             )
             # From the test's first row, or else the nearest row above it that has one.
-            stated: dict[str, Any] = {
+            stated: dict[str, Any] = {"label": titled_label}
+            stated |= {
                 name: cell
                 for name in ("label", "group", "operator", "assay", "sample_id", "lot", "expected")
                 if (cell := next(filter(None, reversed(about.get(name, [])[rows.start : first + test + 1])), None))
@@ -94,7 +95,7 @@ def read_recordings(
                 remarks=(*columns.remarks, *said, *([NO_BASELINE] if test == start else [])),
                 amount=None if np.isnan(dose) else float(dose),
                 source_digest=origin.digest,
-                **({"label": titled_label} | stated),
+                **stated,
             )
             runs.append(run)
     return [replace(runs[0], source=origin.name)] if len(runs) == 1 else runs

@@ -57,7 +57,7 @@ def blank_error_codes(channels: Sequence[Sensor], values: Floats) -> list[str]:
     # A code lies beyond its channel's readings, so the extremes show which channels need a search.
     extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
     said = []
-    for place in np.flatnonzero(may_be_error_code(extremes).any(axis=0)):
+    for place in np.flatnonzero(may_be_error_code(extremes).any(axis=0)).tolist():
         if (codes := find_error_codes(values[:, place])).any():
             said.append(f"{values[codes, place][0]:.12g} in {channels[place].name} ({codes.sum()} times)")
             values[codes, place] = np.nan
