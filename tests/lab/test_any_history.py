@@ -1,7 +1,8 @@
 """Whatever a lab does, in any order: issued results never change, a restart changes no answer, and no model that
 holds an excluded or relabelled run gives `ok`.
 
-For a longer search than CI's: ENOSE_HISTORIES=30 ENOSE_STEPS=60 ENOSE_SEED=1 pytest tests/lab/test_any_history.py -k any_order -s
+For a longer search than CI's:
+ENOSE_HISTORIES=30 ENOSE_STEPS=60 ENOSE_SEED=1 pytest tests/lab/test_any_history.py -s --timeout 0
 """
 
 import logging
