@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query
 from enose_daemon.api.parameters import Text
 from enose_daemon.lab import assays, samples, status
 from enose_daemon.lab.requests import NewAssay, ResultQuery, Signed
-from enose_daemon.lab.responses import AssayList, AssayView, ResultPage, SampleResults
+from enose_daemon.lab.responses.models import AssayList, AssayView
+from enose_daemon.lab.responses.results import ResultPage, SampleResults
 from enose_daemon.lab.station import Station
 
 

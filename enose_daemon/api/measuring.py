@@ -13,16 +13,8 @@ from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.parameters import Assay, Before, Id, Limit, Text
 from enose_daemon.lab import edits, questions, results, runs, search
 from enose_daemon.lab.requests import Confirmation, Correction, FeatureList, NewRun, Signed, Versioned
-from enose_daemon.lab.responses import (
-    EditPage,
-    Fingerprint,
-    Frames,
-    LabelEntry,
-    Questions,
-    ResultView,
-    RunPage,
-    RunView,
-)
+from enose_daemon.lab.responses.results import ResultView
+from enose_daemon.lab.responses.runs import EditPage, Fingerprint, Frames, LabelEntry, Questions, RunPage, RunView
 from enose_daemon.lab.station import Station
 from enose_daemon.store.tables import DEFAULT_ASSAY
 

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from enose_daemon.instrument import CONNECTED
 from enose_daemon.lab.events import Topic
-from enose_daemon.lab.responses import ResultView, RunView
+from enose_daemon.lab.responses.results import ResultView
+from enose_daemon.lab.responses.runs import RunView
 from enose_daemon.lab.results import age
 from enose_daemon.lab.station import Station
 from enose_daemon.store.tables import ResultStatus, now

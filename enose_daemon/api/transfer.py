@@ -21,7 +21,8 @@ from enose_daemon.files.sources import Upload
 from enose_daemon.lab import exports, imports
 from enose_daemon.lab.models import transfer
 from enose_daemon.lab.requests import Name, Operator, Signed
-from enose_daemon.lab.responses import Imported, ModelView
+from enose_daemon.lab.responses.models import ModelView
+from enose_daemon.lab.responses.runs import Imported
 from enose_daemon.lab.station import Station
 from enose_daemon.store.tables import DEFAULT_ASSAY, Purpose
 

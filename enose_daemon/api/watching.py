@@ -13,7 +13,7 @@ from enose_daemon.api.event_stream import EventStream
 from enose_daemon.api.metrics import Metrics
 from enose_daemon.api.parameters import Assay
 from enose_daemon.lab.events import Topic
-from enose_daemon.lab.responses import Health, Status
+from enose_daemon.lab.responses.status import Health, Status
 from enose_daemon.lab.station import Station
 from enose_daemon.store.tables import DEFAULT_ASSAY
 

@@ -13,7 +13,9 @@ from enose_daemon.api.parameters import Before, Id, Limit, Text
 from enose_daemon.api.uploads import FILE_BODY, receive
 from enose_daemon.lab import checks
 from enose_daemon.lab.requests import Explained, MaybeName, Name, NewCheck, NewRun, NewWorklist, Signed, WorklistHeading
-from enose_daemon.lab.responses import CheckPage, CheckView, RowPage, RunView, WorklistPage, WorklistView
+from enose_daemon.lab.responses.calibrations import CheckPage, CheckView
+from enose_daemon.lab.responses.runs import RunView
+from enose_daemon.lab.responses.worklists import RowPage, WorklistPage, WorklistView
 from enose_daemon.lab.station import Station
 from enose_daemon.lab.worklists import reading, views
 from enose_daemon.store.tables import WorklistKind, WorklistState

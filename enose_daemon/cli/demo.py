@@ -15,7 +15,7 @@ from enose_daemon.cli.output import table
 from enose_daemon.cli.serve import start_logging, stop_signal
 from enose_daemon.client import Client, Purpose
 from enose_daemon.lab.events import Topic
-from enose_daemon.lab.responses import RunView
+from enose_daemon.lab.responses.runs import RunView
 from enose_daemon.lab.settings import settings_from
 from enose_daemon.simulator import BEVERAGES, EMPTY, STRENGTHS, Simulator, Synthetic
 from enose_daemon.simulator.chemistry import UNTAUGHT

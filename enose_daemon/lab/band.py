@@ -10,7 +10,7 @@ from enose_daemon.analysis import learning
 from enose_daemon.features import Floats, Recording
 from enose_daemon.features.levels import change, finite, levels, median
 from enose_daemon.lab import fingerprints, runs
-from enose_daemon.lab.responses import Numbers
+from enose_daemon.lab.responses.runs import Numbers
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Curves, Run
 from firmware_protocol import Phase

@@ -13,7 +13,7 @@ from enose_daemon.lab.errors import Conflict, Invalid, LabError, NotFound
 from enose_daemon.lab.models import estimators, history, inputs
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Registry, retrying
-from enose_daemon.lab.responses import CheckPage, CheckView, Movement
+from enose_daemon.lab.responses.calibrations import CheckPage, CheckView, Movement
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Check, Model, ModelUpdate, Run
 

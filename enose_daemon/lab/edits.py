@@ -13,7 +13,7 @@ from enose_daemon.lab.models import history, inputs, validity
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Registry, Stale, retrying
 from enose_daemon.lab.requests import Correction
-from enose_daemon.lab.responses import EditPage, EditView, LabelEntry, RunView
+from enose_daemon.lab.responses.runs import EditPage, EditView, LabelEntry, RunView
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Edit, Label, ModelUpdate, Run, now
 

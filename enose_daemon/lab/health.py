@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from enose_daemon.features import Flag
 from enose_daemon.features.extraction import FlagKind
-from enose_daemon.lab.responses import SensorHealth, SensorHistory
+from enose_daemon.lab.responses.status import SensorHealth, SensorHistory
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Array, Run
 

@@ -18,7 +18,7 @@ from enose_daemon.lab.errors import Invalid, LabError, listed
 from enose_daemon.lab.models import arrays
 from enose_daemon.lab.models.registry import Commit, Registry
 from enose_daemon.lab.requests import MAX_FEATURES, MAX_NAME
-from enose_daemon.lab.responses import Imported
+from enose_daemon.lab.responses.runs import Imported
 from enose_daemon.store import Store, frames, staging
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Assay, Curves, Label, Purpose, Run
 from firmware_protocol import MAX_SENSORS, Sensor, conditions, gas_sensors

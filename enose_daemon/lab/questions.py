@@ -6,7 +6,7 @@ from enose_daemon.lab import assays, edits, results, runs
 from enose_daemon.lab.errors import Conflict, NotFound
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.requests import Confirmation, Correction, Versioned
-from enose_daemon.lab.responses import Question, Questions, RunView
+from enose_daemon.lab.responses.runs import Question, Questions, RunView
 from enose_daemon.store import Store
 from enose_daemon.store.tables import DEFAULT_ASSAY, Edit, Model, ModelUpdate, Run
 

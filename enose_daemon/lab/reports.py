@@ -12,7 +12,9 @@ from enose_daemon.lab import assays, checks, results, samples
 from enose_daemon.lab.errors import NotFound
 from enose_daemon.lab.models import calibration, catalogue, history
 from enose_daemon.lab.models.registry import Registry
-from enose_daemon.lab.responses import CalibrationView, CheckView, ModelDetail, ResultView, SampleResult
+from enose_daemon.lab.responses.calibrations import CalibrationView, CheckView
+from enose_daemon.lab.responses.models import ModelDetail
+from enose_daemon.lab.responses.results import ResultView, SampleResult
 from enose_daemon.lab.worklists import progress
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Array, Calibration, Check, Edit, Model, Result, Run, Worklist, WorklistRow

@@ -14,7 +14,7 @@ from enose_daemon.lab.errors import Conflict, LabError, NotFound
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Commit, Registry, retrying
 from enose_daemon.lab.requests import FeatureList
-from enose_daemon.lab.responses import Candidate, NextStep, ResultView
+from enose_daemon.lab.responses.results import Candidate, NextStep, ResultView
 from enose_daemon.store import Store, StoreError
 from enose_daemon.store.columns import is_damaged
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Model, Result, Run

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from enose_daemon.features import COLUMNS, FINGERPRINT_VERSION, Floats, Recording
 from enose_daemon.lab import fingerprints
 from enose_daemon.lab.errors import NotFound
-from enose_daemon.lab.responses import (
+from enose_daemon.lab.responses.runs import (
     Condition,
     Fingerprint,
     FingerprintColumn,

@@ -14,7 +14,7 @@ from enose_daemon.lab import assays, paging, results, runs
 from enose_daemon.lab.errors import Conflict, Invalid
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.requests import ResultQuery
-from enose_daemon.lab.responses import Finding, ResultPage, ResultView, SampleResult
+from enose_daemon.lab.responses.results import Finding, ResultPage, ResultView, SampleResult
 from enose_daemon.store import Store
 from enose_daemon.store.tables import AssayKind, Result, Run
 

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, and_, false, func, or_, select
 from enose_daemon.files.text.dates import possible_days
 from enose_daemon.lab import assays, paging, runs
 from enose_daemon.lab.requests import MAX_NAME, Id, Request
-from enose_daemon.lab.responses import RunPage
+from enose_daemon.lab.responses.runs import RunPage
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Purpose, Result, Run, RunState
 

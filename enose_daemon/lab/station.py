@@ -10,7 +10,8 @@ from enose_daemon.lab.events import Events
 from enose_daemon.lab.models import rebuilding, training
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.requests import Training
-from enose_daemon.lab.responses import Health, ModelDetail, Status
+from enose_daemon.lab.responses.models import ModelDetail
+from enose_daemon.lab.responses.status import Health, Status
 from enose_daemon.lab.settings import Settings
 from enose_daemon.lab.worker import Worker
 from enose_daemon.lab.worklists.runner import WorklistRunner

@@ -12,7 +12,9 @@ from enose_daemon.lab.errors import listed
 from enose_daemon.lab.models import catalogue, inputs
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Registry
-from enose_daemon.lab.responses import AssayView, CycleView, DriftView, Health, NextStep, Status, VerificationView
+from enose_daemon.lab.responses.models import AssayView, CycleView
+from enose_daemon.lab.responses.results import NextStep
+from enose_daemon.lab.responses.status import DriftView, Health, Status, VerificationView
 from enose_daemon.lab.settings import Settings
 from enose_daemon.lab.worklists import views as worklist_views
 from enose_daemon.lab.worklists.runner import WorklistRunner

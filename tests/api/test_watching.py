@@ -6,7 +6,8 @@ from support.rig import wait_until
 
 from enose_daemon import client
 from enose_daemon.api import event_stream
-from enose_daemon.lab import responses
+from enose_daemon.lab.responses.results import ResultView
+from enose_daemon.lab.responses.runs import RunView
 
 
 def test_a_stream_carries_every_frame_and_then_the_result(trained):
@@ -53,6 +54,6 @@ def test_an_idle_labs_series_are_the_same_at_each_scrape(untrained):
     assert scrape() == scrape()
 
 
-@pytest.mark.parametrize(("typed", "view"), [(client.Answer, responses.ResultView), (client.Run, responses.RunView)])
+@pytest.mark.parametrize(("typed", "view"), [(client.Answer, ResultView), (client.Run, RunView)])
 def test_the_clients_types_have_the_keys_that_the_daemon_sends(typed, view):
     assert list(typed.__annotations__) == list(view.model_fields)

@@ -21,7 +21,7 @@ from enose_daemon.lab.events import Events
 from enose_daemon.lab.models import arrays
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.requests import NewRun
-from enose_daemon.lab.responses import RunView
+from enose_daemon.lab.responses.runs import RunView
 from enose_daemon.lab.settings import CycleSettings, Settings
 from enose_daemon.lab.worker import Worker
 from enose_daemon.store import CannotWrite, frames

@@ -15,7 +15,7 @@ from enose_daemon.lab.models.estimators import Estimator
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Commit, Registry, Stale, retrying
 from enose_daemon.lab.requests import ArrayChange
-from enose_daemon.lab.responses import ArrayView
+from enose_daemon.lab.responses.status import ArrayView
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Activation, Array, Model
 from firmware_protocol import Board, Sensor

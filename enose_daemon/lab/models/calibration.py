@@ -14,7 +14,8 @@ from enose_daemon.lab.models import estimators, history, inputs, objections
 from enose_daemon.lab.models.inputs import Example
 from enose_daemon.lab.models.registry import Registry, retrying
 from enose_daemon.lab.requests import MAX_REFERENCES, Calibrating
-from enose_daemon.lab.responses import CalibrationPage, CalibrationView, Movement, NextStep, SharedCalibration
+from enose_daemon.lab.responses.calibrations import CalibrationPage, CalibrationView, Movement, SharedCalibration
+from enose_daemon.lab.responses.results import NextStep
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Calibration, Model, Run, Worklist, WorklistRow, now
 

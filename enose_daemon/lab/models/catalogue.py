@@ -5,7 +5,8 @@ from sqlalchemy import select
 from enose_daemon.lab import assays, paging
 from enose_daemon.lab.models import arrays, history
 from enose_daemon.lab.models.registry import Registry, Stale, retrying
-from enose_daemon.lab.responses import ActivationPage, ActivationView, ModelDetail, ModelPage, ModelView, TrainingReport
+from enose_daemon.lab.responses.models import ActivationPage, ActivationView, ModelDetail, ModelPage, ModelView
+from enose_daemon.lab.responses.training import TrainingReport
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Activation, Model, ModelUpdate
 

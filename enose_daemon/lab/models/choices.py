@@ -10,7 +10,7 @@ from enose_daemon.analysis import learning
 from enose_daemon.lab import assays
 from enose_daemon.lab.models import calibration, inputs, training_runs
 from enose_daemon.lab.models.registry import Registry
-from enose_daemon.lab.responses import ClassCount, Skipped
+from enose_daemon.lab.responses.training import ClassCount, Skipped
 from enose_daemon.store.tables import Array, Model, Run
 
 

@@ -12,7 +12,7 @@ from enose_daemon.lab.errors import Conflict
 from enose_daemon.lab.models import calibration, history, inputs
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Registry
-from enose_daemon.lab.responses import Point, Projection
+from enose_daemon.lab.responses.calibrations import Point, Projection
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Model, ModelUpdate, ResultStatus, Run
 

@@ -13,7 +13,7 @@ from enose_daemon.lab.models import calibration, history, inputs
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.inputs import Example
 from enose_daemon.lab.models.registry import Registry
-from enose_daemon.lab.responses import CalibrationView
+from enose_daemon.lab.responses.calibrations import CalibrationView
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Calibration, Model, ModelUpdate, Run
 

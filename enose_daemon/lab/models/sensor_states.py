@@ -16,7 +16,7 @@ from enose_daemon.lab.errors import Conflict
 from enose_daemon.lab.models import estimators, history, inputs, validation
 from enose_daemon.lab.models.estimators import Estimator
 from enose_daemon.lab.models.history import Snapshot
-from enose_daemon.lab.responses import TrainingReport
+from enose_daemon.lab.responses.training import TrainingReport
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Array, Calibration, Model, Run, UpdateKind
 

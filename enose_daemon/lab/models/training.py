@@ -17,7 +17,8 @@ from enose_daemon.lab.models.inputs import Example
 from enose_daemon.lab.models.registry import Registry, retrying
 from enose_daemon.lab.models.sensor_states import TrainingStep
 from enose_daemon.lab.requests import Training
-from enose_daemon.lab.responses import ModelDetail, Skipped
+from enose_daemon.lab.responses.models import ModelDetail
+from enose_daemon.lab.responses.training import Skipped
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Activation, Array, Assay, Model, Run, now
 

@@ -11,7 +11,7 @@ from enose_daemon.analysis import MIN_RUNS, learning
 from enose_daemon.lab import assays
 from enose_daemon.lab.models import history, inputs
 from enose_daemon.lab.models.inputs import Example
-from enose_daemon.lab.responses import ClassCount, Skipped, TrainingSet
+from enose_daemon.lab.responses.training import ClassCount, Skipped, TrainingSet
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Array, Model, Run
 

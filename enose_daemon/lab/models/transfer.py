@@ -15,7 +15,7 @@ from enose_daemon.lab import assays
 from enose_daemon.lab.errors import Conflict, Invalid
 from enose_daemon.lab.models import arrays, catalogue, validity
 from enose_daemon.lab.models.registry import Registry
-from enose_daemon.lab.responses import ModelView
+from enose_daemon.lab.responses.models import ModelView
 from enose_daemon.store.tables import DEFAULT_ASSAY, Model, Run
 from firmware_protocol import MAX_SENSORS, Sensor, gas_sensors
 

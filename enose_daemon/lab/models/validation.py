@@ -12,7 +12,7 @@ from enose_daemon.features import giveaway_channels
 from enose_daemon.lab.errors import listed
 from enose_daemon.lab.models import estimators, training_runs
 from enose_daemon.lab.models.estimators import Estimator
-from enose_daemon.lab.responses import (
+from enose_daemon.lab.responses.training import (
     ClassCount,
     ConformityReport,
     LeftOutAmount,

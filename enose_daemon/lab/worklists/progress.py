@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from enose_daemon.lab.errors import Conflict, NotFound
 from enose_daemon.lab.requests import Explained, NewRun
-from enose_daemon.lab.responses import RowState
+from enose_daemon.lab.responses.worklists import RowState
 from enose_daemon.store.tables import Check, Run, Worklist, WorklistKind, WorklistRow, WorklistState, now
 
 RUN_FIELDS = ("purpose", "assay", "sample_id", "lot", "expected", "label", "amount", "group", "note")

@@ -10,7 +10,9 @@ from enose_daemon.lab.acquisition.engine import RunEngine
 from enose_daemon.lab.errors import Invalid, LabError
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.requests import Calibrating, Explained, NewWorklist, ReferenceSeries, Signed
-from enose_daemon.lab.responses import Collection, RunView, WorklistView
+from enose_daemon.lab.responses.calibrations import Collection
+from enose_daemon.lab.responses.runs import RunView
+from enose_daemon.lab.responses.worklists import WorklistView
 from enose_daemon.lab.settings import CycleSettings
 from enose_daemon.lab.worklists import creating, finishing, progress, views
 from enose_daemon.store import StoreError

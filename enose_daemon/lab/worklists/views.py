@@ -8,7 +8,8 @@ from sqlalchemy import func, select
 from enose_daemon.lab import assays, checks, paging, results, runs
 from enose_daemon.lab.models.calibration import Refused
 from enose_daemon.lab.models.registry import Registry
-from enose_daemon.lab.responses import CheckView, Collection, RowPage, RowView, WorklistPage, WorklistView
+from enose_daemon.lab.responses.calibrations import CheckView, Collection
+from enose_daemon.lab.responses.worklists import RowPage, RowView, WorklistPage, WorklistView
 from enose_daemon.lab.worklists import progress
 from enose_daemon.lab.worklists.progress import CARRY_OVER, ROW_STATE, rows_of
 from enose_daemon.store import Store

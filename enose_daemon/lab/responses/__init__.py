@@ -1,0 +1,1 @@
+"""What callers are told. Every key is always there, and no key is a user's text. NaN is written as null."""
