@@ -85,13 +85,15 @@ def test_a_sample_is_measured_by_keyboard_alone(trained, open_tab):
     keys.press("Tab")
     keys.press("Enter")
     expect(tab.page.get_by_role("heading", name="Measure", exact=True)).to_be_focused()
-    keys.press("Tab")
-    keys.type("vial 7")
+    for typed in "S-1", "L7", "beer", "vial 7":
+        keys.press("Tab")
+        keys.type(typed)
     keys.press("Tab")
     keys.press("Enter")
-    tab.sees("beer", "#answer[role=status] .result")
+    tab.sees("beer", "#answer[role=status] .verdict.good")
     expect(tab.button("Start measuring")).to_be_focused()
-    assert trained.get("/runs")["items"][0]["note"] == "vial 7"
+    run = trained.get("/runs")["items"][0]
+    assert [run[key] for key in ("sample_id", "lot", "expected", "note")] == ["S-1", "L7", "beer", "vial 7"]
 
 
 def test_the_token_is_asked_for_and_never_put_in_an_address(locked, open_tab):

@@ -82,6 +82,7 @@ def test_a_standard_is_set_up_trained_on_good_runs_and_retired(tmp_path, daemons
     tab.sees("6 usable runs")
     tab.press("Train the model")
     tab.sees("of the good runs pass")
+    expect(tab.page.get_by_text("The plan is done")).to_have_count(0)
     report = served.get("/models/1")["report"]["conformity"]
     *marks, limit = tab.plotted("Left-out distances")
     drawn = {point["run_id"]: point["y"] for each in marks for point in each["data"]}

@@ -61,18 +61,18 @@ def test_twenty_samples_over_two_assays_and_a_restart_end_in_a_report_with_the_a
     assert [numbers(row[3].splitlines()[0]) for row in rows] == figures
     report.close()
 
-    def agrees(table):
+    def agrees(table, reason):
         expect(cells := tab.rows(table).locator("[data-name=Result]")).to_have_count(20)
         for text, sample, wanted in zip(cells.all_inner_texts(), samples, figures, strict=True):
             if sample["status"] == "ok":
                 assert numbers(text) == wanted
             else:
-                assert text.splitlines() == [sample["status"], sample["reason"]]
+                assert text.splitlines() == [sample["status"], reason(sample)]
 
     assert [each["status"] for each in samples].count("ok") >= 16
-    agrees("Rows")
+    agrees("Rows", lambda sample: sample["replicates"][0]["reason"])
     tab.link("Results of lot 2031-7").click()
-    agrees("Results")
+    agrees("Results", lambda sample: sample["reason"])
     tab.sees(f"20 results: {[each['verdict'] for each in samples].count('fail')} failed")
 
 

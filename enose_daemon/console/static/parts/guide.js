@@ -45,8 +45,7 @@ export function guideCard(signal, assay) {
   function show() {
     // Only a training can tell whether it would use a run, and the worklist counts every one that was measured.
     const reasons = new Map(training?.skipped.flatMap(({ reason, run_ids }) => run_ids.map((id) => [id, reason])));
-    const trainedSince =
-      list?.state === "finished" && live.status.model?.newest_run >= Math.max(...rows.map(({ run_id }) => run_id));
+    const trainedSince = Date.parse(live.status.model?.created_at) > Date.parse(list?.closed_at);
     const dropped = trainedSince ? [] : rows.filter(({ state, run_id }) => state === "done" && reasons.has(run_id));
     guide.show(list && { ...list, done: list.done - dropped.length });
     fill(outline, list?.state === "open" && rounds(rows, list, dropped, assay));
