@@ -84,5 +84,5 @@ def baselines_agree(earlier: Floats, later: Floats) -> bool:
     """Whether R0, with a row for each run, has stayed within its own scatter on the typical sensor."""
     with np.errstate(divide="ignore", invalid="ignore"):
         before, after = (np.ma.masked_invalid(np.log(np.abs(rows))) for rows in (earlier, later))
-    moved = np.ma.median(np.abs(after.mean(axis=0) - before.mean(axis=0)))
-    return bool(moved <= max(SAME_BASELINE, 2 * np.ma.median(before.std(axis=0))))
+    moved, scatter = np.abs(after.mean(axis=0) - before.mean(axis=0)).compressed(), before.std(axis=0).compressed()
+    return bool(len(moved) and np.median(moved) <= max(SAME_BASELINE, 2 * float(np.median(scatter))))
