@@ -22,7 +22,7 @@ class Stored(NamedTuple):
     """These columns of an imported run."""
 
     id: int
-    assay: str
+    assay: str | None
     source: str
     source_digest: bytes | None
     digest: bytes
@@ -112,9 +112,9 @@ def _predecessors(runs: Sequence[ImportedRun], digests: Sequence[bytes], rows: l
     taken = {row.id for row in found.values()}
     left = [row for row in rows if row.id not in taken]
     by_name = {(row.assay, row.source): row for row in left}
-    by_checksum = {(row.assay, row.source_digest, _part(row.source)): row for row in left if row.source_digest}
+    by_checksum = {(row.assay, row.source_digest, _part(row.source)): row for row in left}
     for place, run in enumerate(runs):
-        earlier = by_checksum.get((run.assay, run.source_digest, _part(run.source))) or by_name.get(
+        earlier = by_checksum.get((run.assay, run.source_digest or b"", _part(run.source))) or by_name.get(
             (run.assay, run.source)
         )
         if place not in found and earlier is not None and earlier.id not in taken:

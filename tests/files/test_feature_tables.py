@@ -128,3 +128,11 @@ def test_features_left_out_of_libsvm_are_zero(tmp_path):
 def test_a_faulty_libsvm_line_is_refused(tmp_path, line):
     with pytest.raises(FileError, match="line 13"):
         read_text(tmp_path, libsvm(VALUES) + line)
+
+
+def test_a_first_column_that_rises_is_a_feature_or_is_said_to_be_left_out(tmp_path):
+    lines = [
+        f"{label},{start + n / 200:g},{n * n % 5}.5" for label, start in (("a", 0.4), ("b", 0.1)) for n in range(8)
+    ]
+    assert names(read_text(tmp_path, "\n".join(["label,w,x", *lines]))[0]) == ["w", "x"]
+    assert said(read_text(tmp_path, "\n".join(["label,tick,x", *lines]))[0], "tick (evenly rising)")

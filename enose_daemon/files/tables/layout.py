@@ -9,7 +9,7 @@ from enose_daemon.files.tables.behaviour import SMALL, explained, is_whole
 from enose_daemon.files.tables.columns import Columns, assign
 from enose_daemon.files.tables.features import read_features
 from enose_daemon.files.tables.long_tables import JUDGED_ROWS, widened
-from enose_daemon.files.tables.names import names_gas_sensor
+from enose_daemon.files.tables.names import names_channel, names_gas_sensor, role_of
 from enose_daemon.files.tables.one_hot import with_one_label_column
 from enose_daemon.files.tables.recordings import CURVE_ROWS, read_recordings, stretches
 from enose_daemon.files.tables.table import Table, find_table
@@ -41,6 +41,8 @@ def read_grid(origin: Origin, grid: Grid, options: ReadOptions) -> list[Imported
         if options.layout is None and not turned:
             _ask_about_class_numbers(table, columns, options)
         return read_recordings(origin, table, columns, dated, options)
+    if options.time_column is None and options.columns is None:
+        _reconsider_time(table, columns)
     if "label" not in columns.roles and options.label_column is None:
         _find_label(table, columns)
     return read_features(origin, table, columns, dated, options, scans)
@@ -96,6 +98,19 @@ def _ask_about_class_numbers(table: Table, columns: Columns, options: ReadOption
                     f"{table.grid.name}: {table.title(column)} may number the classes of a table of runs. If so, give "
                     f"{proposed('label_column', column + 1)} --layout features. If not, give --layout recording."
                 )
+
+
+def _reconsider_time(table: Table, columns: Columns) -> None:
+    """In a table of runs, a column that rises may be a feature of runs that are sorted by strength."""
+    column = columns.roles.get("time")
+    if column is None or column not in table.numeric or column == columns.roles.get("date"):
+        return
+    if role_of(name := table.header.names[column]) == "time":
+        return
+    if name and "count" not in columns.roles and names_channel(name, table.unit(column)):
+        columns.sensors = sorted([column, *columns.sensors])
+    else:
+        columns.remarks.append(f"not taken as a sensor (see --columns): {table.title(column)} (evenly rising)")
 
 
 def _word_columns(table: Table, columns: Columns) -> list[int]:

@@ -44,6 +44,8 @@ def times(table: Table, columns: Columns, options: ReadOptions, dated: Moments |
         return _checked(table, moments(cells, options.date_order), cells, remarks)
     if column is not None:
         values = table.column(column)
+        # Unix time in nanoseconds is the largest that a clock gives.
+        values[np.abs(values) > 1e20] = np.nan
         steps = np.abs(np.diff(values[~np.isnan(values)]))
         step = float(np.median(steps[steps > 0])) if steps.any() else 0.0
         # A column that counts the rows gives way to a rate.
