@@ -134,5 +134,5 @@ def test_a_first_column_that_rises_is_a_feature_or_is_said_to_be_left_out(tmp_pa
     lines = [
         f"{label},{start + n / 200:g},{n * n % 5}.5" for label, start in (("a", 0.4), ("b", 0.1)) for n in range(8)
     ]
-    assert names(read_text(tmp_path, "\n".join(["label,w,x", *lines]))[0]) == ["w", "x"]
-    assert said(read_text(tmp_path, "\n".join(["label,tick,x", *lines]))[0], "tick (evenly rising)")
+    assert names(read_text(tmp_path, "\n".join(["label,w,x", *lines]), layout="features")[0]) == ["w", "x"]
+    assert said(read_text(tmp_path, "\n".join(["label,tick,x", *lines]), layout="features")[0], "tick (evenly rising)")

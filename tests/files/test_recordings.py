@@ -296,3 +296,8 @@ def test_a_log_of_what_a_board_printed_reads_as_the_board_would(tmp_path, row, s
     (run,) = read_text(tmp_path, "Warming up, 3 s\n" + table("", row))
     assert names(run) == sensors
     np.testing.assert_array_equal(run.recording.gas().readings, READINGS)
+
+
+def test_the_numbers_in_a_files_comments_are_no_run(tmp_path):
+    with pytest.raises(FileError, match="only comments"):
+        read_text(tmp_path, "#data v1.0\n#board:1\n#faults:000\n#gain:2\n#header:time;a;b\n")

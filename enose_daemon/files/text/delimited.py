@@ -5,8 +5,18 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from enose_daemon.files.limits import FileError
-from enose_daemon.files.text.grid import JOINER, SEPARATORS, Grid, Lines, check_shape, from_rows, lines_of, spread
+from enose_daemon.files.limits import FileError, NoReadings
+from enose_daemon.files.text.grid import (
+    JOINER,
+    SAMPLE_LINES,
+    SEPARATORS,
+    Grid,
+    Lines,
+    check_shape,
+    from_rows,
+    lines_of,
+    spread,
+)
 from enose_daemon.files.text.logs import PREFIX, from_log, unwrapped
 from enose_daemon.files.text.numbers import is_number
 from enose_daemon.lines import is_log
@@ -21,6 +31,8 @@ def from_text(name: str, data: bytes, decimal: str | None) -> Grid:
     lines, numbers = lines_of(name, re.sub(rb"\}, ?\{", b"}\n{", data) if data.startswith(b"[{") else data)
     lines = unwrapped(lines)
     sample = [lines[at] for at in spread(len(lines))]
+    if 0 < len(lines) < SAMPLE_LINES and all(re.match(r"#[^\W\d]", line) for line in sample):
+        raise NoReadings(name, "no rows of numbers, only comments")
     check_shape(name, 1, max((line.count(sign) for line in sample for sign in SEPARATORS + " "), default=0) // 4)
     # A few long lines show as much as many short ones.
     sample = sample[:: min(1 + sum(map(len, sample)) // SAMPLE_CHARACTERS, 5)]
