@@ -2,10 +2,11 @@
 
 import re
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 from support.console import SMELLS, held, import_table
-from support.daemon import TEA, in_process
+from support.daemon import TEA, bench, in_process
 
 from enose_daemon.simulator import EMPTY, UNTAUGHT, Synthetic
 from enose_daemon.store.tables import Calibration
@@ -14,14 +15,8 @@ FOR_PROGRAMS = re.compile(r"[{}`]|(GET|POST) /|--[a-z]|array.id|array \d|countin
 
 
 def import_classes(served, name, labels, sensors):
-    rows = [
-        (
-            label,
-            [0.1 + 0.3 * (sensor == place) + run / 200 * (sensor + 1) ** (run % 2) for sensor in range(len(sensors))],
-        )
-        for place, label in enumerate(labels)
-        for run in range(4)
-    ]
+    random, centres = np.random.default_rng(0), 0.1 + 0.3 * np.eye(len(sensors))
+    rows = [(label, random.normal(centres[place], 0.01)) for place, label in enumerate(labels) for _ in range(4)]
     import_table(served, name, rows, sensors)
 
 
@@ -185,3 +180,27 @@ def test_a_class_that_gives_no_response_is_offered_as_a_blank(trained, open_tab)
     tab.sees("Model 2 is trained")
     model = trained.get("/models/2")
     assert (model["blanks"], sorted(model["classes"])) == (["air"], sorted(["air", *SMELLS]))
+
+
+def test_an_unverified_calibration_names_the_class_to_confirm_until_that_is_done(tmp_path, daemons, open_tab):
+    served = daemons.enter_context(bench(tmp_path))
+    served.train((TEA, "green tea", "oolong tea", "beer"))
+    served.simulator.source.age(3)
+    for _ in range(4):
+        served.measure(TEA, "reference")
+    done = served.client.calibrate()
+    assert done["outcome"] == "unverified"
+    label = done["next_step"]["label"]
+    tab = open_tab(served, "calibrate")
+    tab.sees("Calibration 1 unverified")
+    way_on = tab.card("Calibrate").get_by_role("link", name=f"Measure a known sample of {label}")
+    way_on.click()
+    run_id = served.measure(label)["id"]
+    tab.go(f"review/{run_id}")
+    tab.field("Label").fill(label)
+    tab.press("Save")
+    tab.sees(f"Run {run_id} is saved")
+    assert served.get("/status")["verification"]["outcome"] == "accepted"
+    tab.go("calibrate")
+    tab.sees("Model 2")
+    expect(way_on).to_have_count(0)

@@ -23,7 +23,7 @@ def test_the_last_samples_answer_outlasts_a_training_a_training_run_and_an_impor
     import_table(trained, "old.csv", [("coffee", (1, 2, 3))])
     tab = open_tab(trained)
     tab.sees(TEA, "#answer .result")
-    tab.sees(f"Run {run_id}", ".answer")
+    expect(tab.card("Answer of the last sample")).to_contain_text(f"Run {run_id}")
     tab.go("review")
     expect(answer_cell(tab, run_id)).to_have_text(TEA)
     assert len(trained.get(f"/runs/{run_id}/results")) == 1
