@@ -133,6 +133,10 @@ class DriftClassifier(Estimator):
             for number, row, (status, reason, step, sensors) in zip(best, probabilities, doubts, strict=True)
         ]
 
+    def novelty(self, x: ArrayLike) -> Floats:
+        """Each run's squared distance from each class, over that class's limit. Past 1, it is never "ok" as that."""
+        return self._tracking.novelty(self._runs(x))
+
     def observe(self, x: ArrayLike) -> Self:
         """Learns from runs that nobody labelled. Unknown ones count towards `drift` and teach nothing."""
         runs = self._runs(x)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from enose_daemon.drift.caching import cached_by_mask
 from enose_daemon.drift.gaussians import GaussianClasses, patterns
 from enose_daemon.drift.method import Bools, Floats
 from enose_daemon.drift.period import Period
@@ -85,9 +86,12 @@ def has_gaps(z: Floats) -> bool:
     return math.isnan(np.vdot(z, z))
 
 
+_discriminant_for = cached_by_mask(Discriminant.of)
+
+
 def masked_odds(period: Period, z: Floats, used: Bools) -> Odds:
     """Each run's, from the features that it has."""
     probabilities, untaught = np.empty((len(z), len(period.labelled))), np.empty(len(z), dtype=int)
     for runs, seen in patterns(z):
-        probabilities[runs], untaught[runs] = Discriminant.of(period, seen, used)(z[runs][:, seen])
+        probabilities[runs], untaught[runs] = _discriminant_for(period, seen, used)(z[runs][:, seen])
     return Odds(probabilities, untaught.tolist())

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from enose_daemon.drift.caching import cached_by_mask
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
 from enose_daemon.drift.space import FURTHEST, class_means
 
@@ -122,6 +123,7 @@ class GaussianClasses:
             distances[runs] = _distances(z[runs][:, seen], self.means[:, seen], self.precision_of(seen))
         return distances
 
+    @cached_by_mask
     def precision_of(self, seen: Bools) -> Floats:
         return self.precision if seen.all() else self.select(np.flatnonzero(seen)).precision
 

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from enose_daemon.drift.bridge import Bridge
+from enose_daemon.drift.caching import cached_by_mask
 from enose_daemon.drift.gaussians import LARGEST_MEAN, GaussianClasses, patterns, restored_covariance, same_sensor
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
 from enose_daemon.drift.space import FURTHEST, mean
@@ -256,9 +257,14 @@ class Prototypes:
             return self.coarse.distances(z) / self.coarse_separations
         found = np.empty((len(z), len(self.labels)))
         for runs, seen in patterns(z):
-            coarse = self.coarse.select(np.flatnonzero(seen))
-            found[runs] = coarse.distances(z[runs][:, seen]) / (coarse.separations(self.labels) + 1e-9)
+            coarse, separations = self._coarse_for(seen)
+            found[runs] = coarse.distances(z[runs][:, seen]) / separations
         return found
+
+    @cached_by_mask
+    def _coarse_for(self, seen: Bools) -> tuple[GaussianClasses, Floats]:
+        coarse = self.coarse.select(np.flatnonzero(seen))
+        return coarse, coarse.separations(self.labels) + 1e-9
 
     def _best_taught(self, label: int) -> int:
         own = np.flatnonzero(self.labels == label)
@@ -290,6 +296,7 @@ class Prototypes:
         left_out = distances / np.maximum(1 - distances / max(self.freedom, 1), 0.01) / chi2_quantile(features)
         return max(float(np.quantile(left_out[features > 0], HELD)), self._least_limit)
 
+    @cached_by_mask
     def _unit_for(self, seen: Bools) -> float:
         if seen[self.used].all():
             return self.unit

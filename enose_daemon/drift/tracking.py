@@ -92,6 +92,9 @@ class Tracking(Method):
             return odds.probabilities, [Doubt("uncertain", reason, CALIBRATE, tuple(self.drift().sensors))] * len(x)
         return odds.probabilities, self._doubts(z, odds, self._nearness(z), names, labels)
 
+    def novelty(self, x: Floats) -> Floats:
+        return self._nearness(self._z(x)).novelty
+
     def question_value(self, x: Floats) -> Floats:
         if not self.parts.choosing:
             return np.ones(len(x))
