@@ -1,10 +1,10 @@
 """How runs scatter about what is expected of them, and the limit that this puts on a new run's distance."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from enose_daemon.drift.method import Floats, Ints
 
@@ -104,6 +104,9 @@ def independent_runs(share: float, groups: Ints) -> float:
 def prediction_factor(share_beyond: float, runs: float) -> float:
     """The standard deviations beyond which this share of new values lies on one side, when mean and spread are
     estimated from so many runs."""
+    # Imported here, since it would add a fifth to the memory of a daemon that only has classifiers.
+    from scipy.special import stdtrit
+
     return float(stdtrit(max(runs - 1, 1), 1 - share_beyond) * np.sqrt(1 + 1 / runs))
 
 
@@ -120,5 +123,5 @@ def control_limit(distances: Floats, runs: float, false_alarm_rate: float) -> fl
     spread = prediction_factor(false_alarm_rate, runs) * max(roots.std(ddof=1), SMALLEST_ROOT_SD)
     predicted = (max(roots.mean(), 1) + spread) ** 1.5
     rank = min(int(np.ceil((len(distances) + 1) * (1 - false_alarm_rate))), len(distances))
-    shown, normal = np.sort(distances)[rank - 1], ndtri(1 - false_alarm_rate)
+    shown, normal = np.sort(distances)[rank - 1], NormalDist().inv_cdf(1 - false_alarm_rate)
     return float(max(min(predicted, np.exp(normal * INFERRED_LOG_SD)), min(shown, np.exp(normal * SHOWN_LOG_SD))))
