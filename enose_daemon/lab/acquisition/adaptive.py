@@ -1,6 +1,7 @@
 """The adaptive cycle: each phase ends once it has done its work."""
 
-from enose_daemon.features import COLUMNS, Recording, settling
+from enose_daemon.analysis import learning
+from enose_daemon.features import COLUMNS, Recording, fingerprint, settling
 from enose_daemon.lab import results
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.store.tables import Run
@@ -9,6 +10,9 @@ from firmware_protocol import Phase
 LOOK_EVERY_S = 1.0
 # The shares of the test phase at which more of the fingerprint becomes known.
 MOMENTS = sorted({column.moment for column in COLUMNS if column.moment < 1})
+# An odd run drifts out of its class's limit as more columns come in. So a test phase is only ended while the run is
+# well inside: within this share of the limit at the first moment, and within this at the later ones.
+FIRST_NOVELTY, LATER_NOVELTY = 0.5, 0.75
 
 
 class AdaptiveCycle:
@@ -49,5 +53,9 @@ class AdaptiveCycle:
         result = results.provisional(snapshot, self._run, recording)
         if result is None or result.status != "ok":
             return False
+        if result.label is not None:
+            novelty = snapshot.classifier.novelty(learning.masked([fingerprint(recording, whole)]))
+            if novelty[0, snapshot.classes.index(result.label)] > (FIRST_NOVELTY if moments == 1 else LATER_NOVELTY):
+                return False
         self.planned_exposure = whole
         return True
