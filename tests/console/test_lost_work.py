@@ -8,7 +8,7 @@ from support.console import SMELLS, held, provoke_question
 def stop_news(tab):
     """As on a slow network: the tab learns nothing new, though its own changes still get through."""
     status = tab.page.request.get(f"{tab.url}/status").json()
-    tab.page.route("**/status", lambda route: route.fulfill(json=status))
+    tab.page.route("**/status*", lambda route: route.fulfill(json=status))
 
 
 def test_a_question_that_a_colleague_answered_goes_and_cannot_be_overwritten(trained, open_tab):
