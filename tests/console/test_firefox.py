@@ -35,7 +35,7 @@ class Firefox:
         return self.find(f'//*[@id=//label[.="{name}"]/@for]')
 
     def press(self, name):
-        xpath = f'//*[self::button or self::a][normalize-space()="{name}"][not(@aria-disabled="true")]'
+        xpath = f'//*[self::button or self::a][normalize-space(text())="{name}"][not(@aria-disabled="true")]'
         self.until(lambda: self.find(xpath).click() or True, name)
 
     def sees(self, text, within="body"):
