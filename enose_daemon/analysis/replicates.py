@@ -55,6 +55,8 @@ def combine_quantity(results: Sequence[Any]) -> QuantityResult:
 def _status(results: Sequence[Any]) -> tuple[Status, str]:
     if not results:
         raise DriftError("There are no replicates to combine.")
+    if len(results) == 1:
+        return results[0].status, results[0].reason
     for number, result in enumerate(results, 1):
         if result.status != "ok":
             reason = f"Replicate {number} of {len(results)} is {result.status}. {result.reason or ''}".strip()
