@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from enose_daemon.drift import DriftError
@@ -20,6 +20,7 @@ from enose_daemon.store.columns import is_damaged
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Model, Result, Run
 
 CACHED = 256
+INSERT, COLUMNS = insert(Result), Result.__table__.columns.keys()
 
 
 class ResultCache:
@@ -116,8 +117,17 @@ def _issue_together(registry: Registry, assay: str, rows: Sequence[Floats]) -> l
     found = assessment.of_features(snapshot, rows)
     with registry.commit() as commit:
         commit.require(snapshot)
-        commit.session.add_all(found)
+        _insert(commit.session, found)
     return [_view(result, snapshot.model, None) for result in found]
+
+
+def _insert(session: Session, found: Sequence[Result]) -> None:
+    """Stores them and gives them their ids. The session's own bookkeeping would cost more than assessing them."""
+    connection, rows = session.connection(), [{name: vars(each).get(name) for name in COLUMNS} for each in found]
+    connection.execute(INSERT, rows)
+    last = connection.exec_driver_sql("SELECT last_insert_rowid()").scalar_one()
+    for result_id, (result, row) in enumerate(zip(found, rows, strict=True), last + 1 - len(found)):
+        vars(result).update(row, id=result_id)
 
 
 def provisional(snapshot: Snapshot | None, run: Run, recording: Recording) -> ResultView | None:
