@@ -7,13 +7,11 @@ import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-import shutil
 from collections.abc import Callable
 from functools import partial
 from zipfile import ZipFile
 
 import numpy as np
-from playwright.sync_api import sync_playwright
 
 from benchmarks.pi import REFERENCE
 from benchmarks.timing import (
@@ -24,6 +22,7 @@ from benchmarks.timing import (
     command,
     exclude_and_rebuild,
     once,
+    page_times,
     recorded,
     row,
     shown,
@@ -71,23 +70,7 @@ def measure(runs: list[files.ImportedRun], frames: int) -> dict[str, float]:
             "GET /sensors": get("/sensors"),
             "GET /calibrations/1/projection": get("/calibrations/1/projection"),
         }
-        return {what: once(work) for what, work in works.items()} | _pages(client.url)
-
-
-def _pages(url: str) -> dict[str, float]:
-    """Each in a new browser profile, until its last answer has come."""
-    times = {}
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
-    ):
-        for name in PAGES:
-            with browser.new_page() as page:
-                page.goto(f"{url}/#{name}")
-                page.wait_for_timeout(3000)
-                ends = page.evaluate("performance.getEntriesByType('resource').map(entry => entry.responseEnd)")
-                times[f"The console's {name.title()} page"] = max(ends) / 1000
-    return times
+        return {what: once(work) for what, work in works.items()} | page_times(client.url, PAGES)
 
 
 if __name__ == "__main__":

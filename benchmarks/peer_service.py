@@ -53,7 +53,8 @@ class Answer(BaseModel, from_attributes=True):
 
 def service(folder: Path) -> FastAPI:
     runs = np.load(folder / "runs.npz")
-    model, engine, app = pipeline().fit(runs["x"], runs["y"]), create_engine(f"sqlite:///{folder}/peer.db"), FastAPI()
+    model, engine = pipeline().fit(runs["x"], runs["y"]), create_engine(f"sqlite:///{folder}/peer.db")
+    app = FastAPI(strict_content_type=False)
     event.listen(engine, "connect", lambda opened, _: opened.executescript(AS_DURABLE_AS_ENOSE))
     Base.metadata.create_all(engine)
     # Without it, writers wait in SQLite's busy handler, which sleeps.

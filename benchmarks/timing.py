@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -136,6 +137,24 @@ def requests_a_second(url: str, seconds: int = 3, body: object = None, clients: 
     if "Non-2xx" in printed or "Socket errors" in printed:
         raise RuntimeError(printed)
     return float(re.findall(r"Requests/sec:\s+(\S+)", printed)[0])
+
+
+def page_times(url: str, pages: Sequence[str]) -> dict[str, float]:
+    """Each in a new browser profile, until its last answer has come."""
+    from playwright.sync_api import sync_playwright
+
+    times = {}
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
+    ):
+        for name in pages:
+            with browser.new_page() as page:
+                page.goto(f"{url}/#{name}")
+                page.wait_for_timeout(3000)
+                ends = page.evaluate("performance.getEntriesByType('resource').map(entry => entry.responseEnd)")
+                times[f"The console's `#{name}`"] = max(ends) / 1000
+    return times
 
 
 def shown(seconds: float) -> str:

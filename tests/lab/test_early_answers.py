@@ -62,11 +62,24 @@ def test_runs_of_a_shortened_test_phase_neither_train_nor_calibrate(trained_fold
         assert (len(model["run_ids"]), model["report"]["skipped"][0]["runs"]) == (63, 1)
 
 
-@pytest.mark.parametrize(("name", "share", "more_wrong"), [("wine", 0.25, 0), ("beverages", 0.5, 2)])
-def test_early_answers_on_real_runs_save_most_of_the_test_phase(real_data, name, share, more_wrong):
+@pytest.mark.parametrize("name", ["wine", "beverages"])
+def test_early_answers_on_real_runs_save_most_of_the_test_phase_and_cost_no_trust(real_data, name):
     figures = getattr(instrument_time, name)(real_data)
-    assert figures["share of test"] <= share
-    assert figures["right early"] >= figures["right in full"] - more_wrong
+    assert figures["share of test"] <= 0.3
+    assert figures["wrong ok early"] <= figures["wrong ok in full"]
+    assert figures["ok early"] >= 0.9 * figures["ok in full"]
+
+
+def test_a_simulated_year_of_shortened_runs_is_as_right_as_one_of_whole_runs():
+    figures = instrument_time.year()
+    assert figures["share of test"] < 0.5
+    assert figures["right early"] >= figures["right in full"] - 0.02 * figures["runs"]
+    assert figures["wrong ok early"] <= figures["wrong ok in full"]
+
+
+def test_shortened_runs_make_calibration_due():
+    figures = instrument_time.year(months=3, calibrating=False)
+    assert figures["months with calibration due early"] >= figures["months with calibration due in full"] > 0
 
 
 def test_a_simulated_adaptive_cycle_takes_half_the_time_and_leaves_the_sensors_clean():
