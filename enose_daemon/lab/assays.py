@@ -1,6 +1,6 @@
 """Assays: the named questions that share one instrument."""
 
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from enose_daemon.analysis import DEFAULT_FALSE_ALARM_RATE
@@ -36,7 +36,12 @@ def every(session: Session, retired: bool = False) -> list[Assay]:
 
 def is_one(session: Session, column: InstrumentedAttribute[str], name: str | None) -> ColumnElement[bool]:
     """A list's filter. With no name it lets all through, and it refuses a name that no assay has."""
-    return true() if name is None else column == find(session, name).name
+    return true() if name is None else is_of(column, find(session, name).name)
+
+
+def is_of(column: InstrumentedAttribute[str], name: str) -> ColumnElement[bool]:
+    """Most of a lab's runs may be of one assay. Unless it is told so, SQLite expects a few, and sorts them all."""
+    return func.likely(column == name)
 
 
 def create(store: Store, request: NewAssay) -> Assay:

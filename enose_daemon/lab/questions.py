@@ -30,7 +30,7 @@ def queue(registry: Registry, budget: int, assay: str = DEFAULT_ASSAY) -> Questi
 def waiting(store: Store, model: Model, budget: int) -> tuple[list[Run], int]:
     """The runs in the queue, and what is left of the budget."""
     # Only runs that were measured here are asked about, and their ids are their positions.
-    current = (Run.id > model.position, Run.assay == model.assay, Run.array_id == model.array_id)
+    current = (Run.id > model.position, assays.is_of(Run.assay, model.assay), Run.array_id == model.array_id)
     confirmed = (
         select(func.count())
         .select_from(ModelUpdate)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, or_, select
+from sqlalchemy import ColumnElement, and_, select, union
 from sqlalchemy.orm import Session
 
 from enose_daemon.lab import assays, checks, results, samples
@@ -68,7 +68,7 @@ def of_samples(registry: Registry, sample_id: str | None, lot: str | None, assay
 
     with store.read() as session:
         # A result that was issued for this lot must not vanish from its report because its run was renamed.
-        ever = or_(Run.id.in_(select(Run.id).where(named(Run))), Run.id.in_(select(Result.run_id).where(named(Result))))
+        ever = Run.id.in_(union(select(Run.id).where(named(Run)), select(Result.run_id).where(named(Result))))
         chosen = and_(ever, Run.purpose == "sample", assays.is_one(session, Run.assay, assay))
         found = session.scalars(select(Run).where(chosen).order_by(Run.id)).all()
         of_runs = select(Result, Run).join(Run).where(chosen).order_by(Result.id)
@@ -118,7 +118,7 @@ def _model_record(store: Store, model_id: int) -> ModelRecord:
 def _checks_around(session: Session, runs: Sequence[Run]) -> dict[int, tuple[CheckView | None, CheckView | None]]:
     """For each run, the last check on its sensors before it, and the first after it if that failed."""
     by_array: dict[int, list[int]] = defaultdict(list)
-    judged = select(Run.array_id, Run.id).join(Check).where(Check.verdict.is_not(None)).order_by(Run.id)
+    judged = select(Run.array_id, Run.id).join(Check).where(Check.verdict.is_not(None)).order_by(Check.run_id)
     for array_id, run_id in session.execute(judged):
         by_array[array_id].append(run_id)
     neighbours = {}
