@@ -1,6 +1,8 @@
 """Balanced accuracy under drift on the public data sets in $ENOSE_DATA, for each method and each part of ours.
 
 python -m benchmarks.accuracy [--methods tracking,odcm | --parts] [--seeds N] [SCENARIO ...]
+
+Each cell is the accuracy / the share of runs that were "ok" / the share that were "ok" and wrong, in percent.
 """
 
 import os
@@ -22,8 +24,11 @@ from enose_daemon.evaluation import UNCALIBRATED, Answers, Rules, Runs, balanced
 
 # Gas 6 is missing from three batches, so it cannot be the reference.
 GASES, TEA = ("1", "2", "3", "4", "5"), "pu'erh tea"
-GAS = Rules(references=8, shuffle=True, most_runs=400)
-BEVERAGES = Rules(references=4, shuffle=True)
+# Of a gas sensor's eight published columns, the first five are known when the test phase ends.
+PUBLISHED_COLUMNS, COLUMNS = 8, 5
+# Every calibration is made, so that each method gets the same runs whatever the guard says.
+GAS = Rules(references=8, shuffle=True, most_runs=200, force=True)
+BEVERAGES = Rules(references=4, shuffle=True, force=True)
 
 
 @cache
@@ -32,8 +37,11 @@ def recorded(name: str, features_per_sensor: int | None = None) -> Runs:
     return labelled(list(files.read([Path(os.environ["ENOSE_DATA"], name)], options)))[0]
 
 
+@cache
 def gas() -> list[Runs]:
-    return in_batches(recorded("gas-drift", 8), "group")[0]
+    batches = in_batches(recorded("gas-drift", PUBLISHED_COLUMNS), "group")[0]
+    early = np.arange(batches[0].x.shape[1]) % PUBLISHED_COLUMNS < COLUMNS
+    return [Runs.of(batch.name, batch.x.compress(early, axis=1), batch.labels, COLUMNS) for batch in batches]
 
 
 def beverages() -> list[Runs]:
@@ -81,9 +89,12 @@ SCENARIOS: dict[str, Callable[[str, int], Iterator[Answers]]] = {
 }
 
 
-def score(scenario: str, method: str = DEFAULT_METHOD, seeds: int = 1) -> float:
-    served = (answers for seed in range(seeds) for answers in SCENARIOS[scenario](method, seed))
-    return float(np.mean([balanced_accuracy(answers.truth, answers.given) for answers in served]))
+def score(scenario: str, method: str = DEFAULT_METHOD, seeds: int = 1) -> tuple[float, float, float]:
+    """In percent: the balanced accuracy, the runs that were "ok", and the runs that were "ok" and wrong."""
+    served = [answers for seed in range(seeds) for answers in SCENARIOS[scenario](method, seed)]
+    truth, given, ok = Answers.joined(served)
+    accuracy = np.mean([balanced_accuracy(answers.truth, answers.given) for answers in served])
+    return float(accuracy), 100 * float(ok.mean()), 100 * float(np.mean(ok & (truth != given)))
 
 
 def main() -> None:
@@ -102,7 +113,7 @@ def main() -> None:
         cells = []
         for method in methods:
             try:
-                cells.append(f"{score(scenario, method, asked.seeds):.1f}")
+                cells.append("{:.1f} / {:.0f} / {:.1f}".format(*score(scenario, method, asked.seeds)))
             except DriftError:
                 cells.append("refused")
         print(f"| {scenario} |", " | ".join(cells), "|", flush=True)

@@ -1,126 +1,150 @@
-"""How far the statuses, the guard and "calibration due" can be trusted, on the public data sets in $ENOSE_DATA.
+"""How often "ok" is wrong in the weeks that labs have, by the daemon's rules, on the public data sets in $ENOSE_DATA.
 
-python -m benchmarks.trust
+python -m benchmarks.trust [--questions N] [SCENARIO ...]
 """
 
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from collections.abc import Iterable, Sequence
-from copy import deepcopy
+import argparse
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from benchmarks.accuracy import GASES, SCENARIOS, TEA, beverages, gas, recorded
-from enose_daemon.drift import DEFAULT_METHOD, DriftClassifier, left_out
-from enose_daemon.evaluation import Answers, Runs, balanced_accuracy
+from benchmarks.accuracy import GASES, gas
+from enose_daemon.drift import DEFAULT_METHOD
+from enose_daemon.evaluation import Answers, Runs
+from enose_daemon.evaluation.model import Model
 
-ALCOHOLIC = ("beer", "liquor", "wine")
-WITHIN_RUNS, COSTLY_POINTS, SERVED_RUNS = 20, 10, 400
-
-
-def trained(runs: Runs) -> DriftClassifier:
-    return DriftClassifier(runs.features_per_sensor).fit(runs.features(), runs.labels)
-
-
-def statuses(served: Iterable[Answers]) -> tuple[float, float]:
-    """The share of runs that are "ok", and the share of those that are right."""
-    truth, given, ok = Answers.joined(list(served))
-    return float(ok.mean()), float(np.mean(truth[ok] == given[ok]))
+# The scores of these batches, counted from 0, played no part in choosing the constants.
+HELD_OUT = (4, 7)
+REFERENCES, BLOCK = 8, 5
+Served = Iterator[tuple[int, Answers]]
 
 
-def guard(steps: Iterable[Sequence[Runs]], references: Sequence[str], wrong: Sequence[str], count: int) -> list[float]:
-    """The share of true calibrations that pass, and of those with a wrong bottle that are refused."""
-    rng, passed, refused = np.random.default_rng(0), [], []
-    for before, after in steps:
-        model = trained(before)
-        for reference in references:
-            for bottle in [reference] * 10 + [label for label in wrong if label != reference] * 2:
-                rows = rng.permutation(np.flatnonzero(after.labels == bottle))[:count]
-                if len(rows) == count:
-                    verdict = model.check_calibration(after.features(rows), reference)
-                    passed += [verdict.passed] * (bottle == reference)
-                    refused += [not verdict.passed] * (bottle != reference)
-    return [float(np.mean(passed)), float(np.mean(refused))]
+def answered(model: Model, runs: Runs, questions: int) -> Answers:
+    """Runs of a class that the model does not know count too."""
+    answers = []
+    for start in range(0, len(runs), BLOCK):
+        block = runs[np.arange(start, min(start + BLOCK, len(runs)))]
+        answers.append(model.answer(block))
+        asked = model.questions(block)[:questions] if questions else np.empty(0, dtype=int)
+        questions -= len(asked)
+        model.observe(block)
+        model.confirm(block[asked])
+    return Answers.joined(answers)
 
 
-def untaught(batch: Runs) -> list[list[float]]:
-    """For each class left out of training: its share that is not "ok", and the known runs' share that is "unknown"."""
-    rng, shares = np.random.default_rng(0), []
-    for label in batch.classes:
-        others = rng.permutation(np.flatnonzero(batch.labels != label))
-        taught, known = np.split(others, [len(others) * 2 // 3])
-        model = trained(batch[taught])
-        strangers = [answer.status != "ok" for answer in model.assess(batch.features(batch.labels == label))]
-        unknown = [answer.status == "unknown" for answer in model.assess(batch.features(known))]
-        shares.append([float(np.mean(strangers)), float(np.mean(unknown))])
-    return shares
+def calibrated(model: Model, batch: Runs, reference: str, rng: np.random.Generator) -> Runs:
+    """Offers the model its reference runs, and gives the batch's other runs, shuffled."""
+    rows = rng.permutation(len(batch))
+    drawn = rows[batch.labels[rows] == reference][:REFERENCES]
+    model.calibrate(batch[drawn], force=False)
+    return batch[rows[~np.isin(rows, drawn)]]
 
 
-def alarms(model: DriftClassifier, runs: Runs) -> int:
-    """How often calibration falls due while the model observes these runs."""
-    due = [model.observe(runs.features(slice(row, row + 1))).drift().due for row in range(len(runs))]
-    return sum(now and not before for before, now in pairwise([False, *due]))
-
-
-def calibration_due(references: Sequence[str], retrain: bool) -> tuple[list[bool], int, int]:
-    """Whether each costly change to a later batch is noticed in time; the false alarms, and the runs they came in.
-
-    The model is trained on half of each batch, or else on half of the first only, and calibrated in each.
-    """
-    rng, batches, noticed, false, observed = np.random.default_rng(0), gas(), [], 0, 0
+def lives(
+    references: Sequence[str],
+    questions: int,
+    most_runs: int = 100,
+    one_product: bool = False,
+    untaught: bool = False,
+    jump: bool = False,
+) -> Served:
+    """From batch 1 on. The gas after the reference is nine runs in ten with `one_product`, or else `untaught`."""
+    first, *later = gas()
     for reference in references:
-        for number, batch in enumerate(batches[:-1]):
-            rows = rng.permutation(len(batch))
-            if retrain or not number:
-                model, rows = trained(batch[rows[::2]]), rows[1::2]
-            drawn = rows[batch.labels[rows] == reference][:8]
-            model.calibrate(batch.features(drawn), reference)
-            served = batch[rows[~np.isin(rows, drawn)][:SERVED_RUNS]]
-            false, observed = false + alarms(model, served), observed + len(served)
-            for later in batches[number + 1 : None if retrain else number + 2]:
-                coming = later[rng.permutation(np.flatnonzero(np.isin(later.labels, model.classes_)))[:SERVED_RUNS]]
-                now, then = (
-                    balanced_accuracy(runs.labels, model.predict(runs.features())) for runs in (served, coming)
-                )
-                # An alarm that is already on says nothing about the change.
-                if now - then >= COSTLY_POINTS and not model.drift().due:
-                    noticed.append(alarms(deepcopy(model), coming[np.arange(WITHIN_RUNS)]) > 0)
-    return noticed, false, observed
+        rng, other = np.random.default_rng(int(reference)), GASES[int(reference) % len(GASES)]
+        training = first[first.labels != other] if untaught else first
+        model = Model.trained(DEFAULT_METHOD, training)
+        for number, batch in enumerate(later, 1):
+            model = Model.trained(DEFAULT_METHOD, training) if jump else model
+            samples = calibrated(model, batch, reference, rng)
+            if one_product:
+                usual = samples.labels == other
+                rare = rng.choice(np.flatnonzero(~usual), np.count_nonzero(usual) // 9, replace=False)
+                samples = samples[rng.permutation([*np.flatnonzero(usual), *rare])]
+            yield number, answered(model, samples[np.arange(min(most_runs, len(samples)))], questions)
 
 
-def recognised(runs: Runs, by_group: bool) -> int:
-    return int(np.sum(left_out(runs.features(), runs.labels, runs.groups if by_group else None) == runs.labels))
+def spoiling(references: Sequence[str], questions: int) -> Served:
+    """No drift. A product is blended into an untaught gas in six steps (simulated). Only the pure runs after count."""
+    for number in (5, 6):
+        batch = gas()[number]
+        for reference in references:
+            rng = np.random.default_rng(int(reference))
+            product, spoiled = (GASES[(int(reference) + step) % len(GASES)] for step in (0, 1))
+            taught = (rng.random(len(batch)) < 0.3) & (batch.labels != spoiled)
+            model = Model.trained(DEFAULT_METHOD, batch[taught])
+            for share in np.linspace(1 / 6, 1, 6):
+                samples = calibrated(model, batch[~taught], reference, rng)
+                sound, bad = (samples[rng.choice(np.flatnonzero(samples.labels == c), 40)] for c in (product, spoiled))
+                answers = answered(model, replace(bad, x=(1 - share) * sound.x + share * bad.x), questions * (share == 1))
+            yield number, answers
+
+
+def no_drift(references: Sequence[str], questions: int) -> Served:
+    """Trained on half of a batch, and serving some of the rest with no calibration."""
+    for number, batch in enumerate(gas()):
+        taught, rest = np.array_split(np.random.default_rng(number).permutation(len(batch)), 2)
+        yield number, answered(Model.trained(DEFAULT_METHOD, batch[taught]), batch[rest[:100]], questions)
+
+
+SCENARIOS: dict[str, Callable[[Sequence[str], int], Served]] = {
+    "mixed": partial(lives, most_runs=200),
+    "few-runs": partial(lives, most_runs=30),
+    "one-product": partial(lives, one_product=True),
+    "untaught": partial(lives, untaught=True),
+    "jump": partial(lives, jump=True),
+    "spoiling": spoiling,
+    "no-drift": no_drift,
+}
+
+
+def shares(served: Iterable[Answers]) -> tuple[float, float]:
+    """Of all runs, in percent: those that were "ok", and those that were "ok" and wrong."""
+    truth, given, ok = Answers.joined(list(served))
+    return 100 * float(ok.mean()), 100 * float(np.mean(ok & (truth != given)))
+
+
+def guard(steps: Iterable[Sequence[Runs]]) -> tuple[Counter[str], Counter[str]]:
+    """The outcomes for true references and for wrong bottles, from the reference runs alone."""
+    rng, true, wrong = np.random.default_rng(0), Counter[str](), Counter[str]()
+    for before, after in steps:
+        classifier = Model.trained(DEFAULT_METHOD, before).classifier
+        for reference in GASES:
+            for bottle in [reference] * 3 + list(GASES):
+                rows = rng.permutation(np.flatnonzero(after.labels == bottle))[:REFERENCES]
+                outcome = classifier.check_calibration(after.features(rows), reference).outcome
+                (true if bottle == reference else wrong)[outcome] += 1
+    return true, wrong
 
 
 def main() -> None:
-    for scenario in ("lifetime", "lifetime-in-order", "jump", "beverages-july-august", "swapped-sensors"):
-        ok, right = statuses(SCENARIOS[scenario](DEFAULT_METHOD, 0))
-        print(f'{scenario}: {ok:.1%} of runs are "ok", and {right:.1%} of those are right', flush=True)
-    every_gas, first = gas()[0].classes, gas()[0]
-    for name, (passed, refused) in {
-        "next-batch": guard(pairwise(gas()), GASES, every_gas, 8),
-        "jump": guard([(first, later) for later in gas()[1:]], GASES, every_gas, 8),
-        "beverages-july-august": guard([beverages()[1:]], [TEA] * 10, ALCOHOLIC, 4),
-    }.items():
-        print(f"guard, {name}: {passed:.1%} of true calibrations pass, {refused:.1%} of wrong ones are refused")
-    for name, batches in {"gas batch 1": [first], "every gas batch": gas(), "beverages": beverages()[1:]}.items():
-        shares = np.vstack([untaught(batch) for batch in batches])
-        caught, unknown = shares.mean(axis=0)
-        print(
-            f'untaught, {name}: {caught:.1%} not "ok" (worst {shares[:, 0].min():.0%}); known "unknown" {unknown:.1%}'
-        )
-    for name, retrain in {"trained on each batch": True, "lifetime": False}.items():
-        noticed, false, runs = calibration_due(GASES, retrain)
-        print(f"due, {name}: {sum(noticed)} of {len(noticed)} changes noticed; {false} false alarms in {runs} runs")
-    for name, runs in {
-        "wine": recorded("wine"),
-        "four-drinks": recorded("four-drinks"),
-        "July": beverages()[1],
-    }.items():
-        print(f"left out, {name}: {recognised(runs, by_group=name == 'wine')} of {len(runs)} right")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join([*SCENARIOS, "guard"]))
+    parser.add_argument("--questions", type=int, default=0, help="labels that the model may ask for in each batch")
+    asked = parser.parse_args()
+    if "ENOSE_DATA" not in os.environ or not set(asked.scenarios) <= {*SCENARIOS, "guard"}:
+        parser.error("set ENOSE_DATA (see docs/accuracy.md), and name only the scenarios that --help lists")
+    print("ok / wrong ok, in percent of the runs")
+    for name in asked.scenarios or [*SCENARIOS, "guard"]:
+        if name == "guard":
+            for way, steps in {"next-batch": pairwise(gas()), "jump": [(gas()[0], b) for b in gas()[1:]]}.items():
+                print("guard, {}: true references {}, wrong bottles {}".format(way, *map(dict, guard(steps))))
+            continue
+        served = list(SCENARIOS[name](GASES, asked.questions))
+        parts = {
+            "all": [answers for _, answers in served],
+            "held out": [answers for number, answers in served if number in HELD_OUT],
+        }
+        cells = ("{} {:.0f} / {:.1f}".format(part, *shares(own)) for part, own in parts.items() if own)
+        print(f"{name}:", ", ".join(cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from enose_daemon.drift.period import Period
 # A class's odds fall as this power of (softness + squared distance): Student's t, since real scatter has long tails.
 TAIL = 2.6
 # The views' evidence overlaps: together they count as this many.
-INDEPENDENT_VIEWS = 1.6
+INDEPENDENT_VIEWS = 2.0
 # The softness, in squared distance: this much always, and this much for each unit that classes have moved on their own.
 SOFTNESS, MOVE_SOFTNESS = 3.0, 1.8
 # The offset of an untaught smell that only another view has.
@@ -22,10 +22,13 @@ ABSENT = 1e100
 
 
 class Odds(NamedTuple):
-    """For each run, the classes' probabilities, and the number of views that take it for an untaught smell."""
+    """For each run, the classes' probabilities, and how much nearer it is to an untaught smell than to any class.
+
+    That is the log ratio of the squared distances, summed over the views in which it is positive.
+    """
 
     probabilities: Floats
-    untaught: list[int]
+    untaught: list[float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class Discriminant:
     p_t: Floats
     pulls: Floats
     offsets: Floats
-    power: float
+    powers: Floats
     taught: int
 
     @classmethod
@@ -60,17 +63,21 @@ class Discriminant:
             offsets[number, 0, :count] = (
                 np.vecdot(centres, centres) + SOFTNESS + MOVE_SOFTNESS * guessed * view.own_move
             )
-        power = TAIL * min(INDEPENDENT_VIEWS / len(views), 1)
-        return cls(p_t.take(np.flatnonzero(seen), axis=1), pulls, offsets, power, len(period.labelled))
+        # A view counts by the sensors that it has.
+        sensors = np.array([len(np.unique(view.features // period.per_sensor)) for view in views])
+        powers = -TAIL * min(INDEPENDENT_VIEWS, len(views)) * sensors[:, None, None] / sensors.sum()
+        return cls(p_t.take(np.flatnonzero(seen), axis=1), pulls, offsets, powers, len(period.labelled))
 
     def __call__(self, z: Floats) -> Odds:
         projected = z @ self.p_t
-        distances = projected @ self.pulls + self.offsets + np.vecdot(projected, projected)[:, :, None]
-        odds: Floats = np.abs(np.multiply.reduce(distances[:, :, : self.taught])) ** -self.power
+        distances = np.abs(projected @ self.pulls + self.offsets + np.vecdot(projected, projected)[:, :, None])
+        taught = distances[:, :, : self.taught]
+        odds: Floats = np.multiply.reduce(taught ** self.powers)
         odds /= np.add.reduce(odds, axis=1, keepdims=True)
         if distances.shape[2] == self.taught:
-            return Odds(odds, [0] * len(z))
-        return Odds(odds, np.add.reduce(distances.argmin(axis=2) >= self.taught).tolist())
+            return Odds(odds, [0.0] * len(z))
+        nearer = np.minimum.reduce(taught, axis=2) / np.minimum.reduce(distances, axis=2)
+        return Odds(odds, np.log(np.multiply.reduce(nearer)).tolist())
 
 
 def projection(classes: GaussianClasses) -> Floats:
@@ -91,7 +98,7 @@ _discriminant_for = cached_by_mask(Discriminant.of)
 
 def masked_odds(period: Period, z: Floats, used: Bools) -> Odds:
     """Each run's, from the features that it has."""
-    probabilities, untaught = np.empty((len(z), len(period.labelled))), np.empty(len(z), dtype=int)
+    probabilities, untaught = np.empty((len(z), len(period.labelled))), np.empty(len(z))
     for runs, seen in patterns(z):
         probabilities[runs], untaught[runs] = _discriminant_for(period, seen, used)(z[runs][:, seen])
     return Odds(probabilities, untaught.tolist())

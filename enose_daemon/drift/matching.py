@@ -29,6 +29,8 @@ SHARED, ALIKE, OWN, CLUSTER = 0.7, 0.2, 1.5, 0.05
 RUN = 0.5
 # κ, λ and β above.
 VOLUME, NEARNESS, ENTROPY = 5.0, 13.0, 2.0
+# Few runs say little about the shares, so β grows with them up to this many.
+ENTROPY_RUNS = 100
 
 
 class Labellings:
@@ -55,6 +57,7 @@ class Labellings:
         # Runs of one cluster are not independent draws of a class, so it counts as the root of its size.
         shares = np.sqrt(sizes) * (np.arange(len(sizes)) >= len(fixed))
         self._shares = shares / shares.sum()
+        self._entropy = ENTROPY * min(sizes[len(fixed) :].sum() / ENTROPY_RUNS, 1)
         self._classes = np.arange(len(shift_covariance))
         self.nearness = np.log1p(expected.distances(centres[len(fixed) :]))
 
@@ -67,7 +70,7 @@ class Labellings:
         near = self.nearness[np.arange(labellings.shape[1]), labellings].mean(axis=1)
         volume -= np.linalg.slogdet(self._shift_precision + counts)[1]
         shares = (y @ self._shares).reshape(len(whole), -1)
-        return np.asarray(volume + NEARNESS * near - ENTROPY * np.vecdot(shares, np.log(shares + 1e-12)))
+        return np.asarray(volume + NEARNESS * near - self._entropy * np.vecdot(shares, np.log(shares + 1e-12)))
 
     def improve(self, labelling: Ints, branches: Bools) -> tuple[float, Ints]:
         """Moves a branch to another class, or merges or exchanges two classes, for as long as that helps."""

@@ -54,15 +54,16 @@ class Period:
     """
 
     parts: Parts
+    per_sensor: int
     views: tuple[View, ...]
     z: Floats
     labels: Ints
     shift: float = 0.0
 
     @classmethod
-    def begin(cls, parts: Parts, prior: GaussianClasses, features: list[Ints]) -> Self:
+    def begin(cls, parts: Parts, per_sensor: int, prior: GaussianClasses, features: list[Ints]) -> Self:
         views = (View.begin(own, prior.select(own), parts.discounting) for own in features)
-        return cls(parts, tuple(views), np.empty((0, len(features[0]))), np.empty(0, dtype=np.intp))
+        return cls(parts, per_sensor, tuple(views), np.empty((0, len(features[0]))), np.empty(0, dtype=np.intp))
 
     @property
     def classes(self) -> GaussianClasses:
@@ -84,12 +85,12 @@ class Period:
         """The next period, which starts with these runs of one class."""
         z = z[-KEPT_RUNS:]
         views = tuple(view.calibrated(z, label) for view in self.views)
-        return Period(self.parts, views, z, np.full(len(z), label), views[0].own_move ** 2)
+        return Period(self.parts, self.per_sensor, views, z, np.full(len(z), label), views[0].own_move ** 2)
 
     def undone(self) -> "Period":
         """As if the period had had no runs."""
         views = tuple(View.begin(view.features, view.taught_prior, view.discounting) for view in self.views)
-        return Period(self.parts, views, self.z[:0], self.labels[:0])
+        return Period(self.parts, self.per_sensor, views, self.z[:0], self.labels[:0])
 
     def extended(self, z: Floats, labels: Ints) -> "Period":
         return replace(self, z=np.vstack([self.z, z]), labels=np.concatenate([self.labels, labels]))
@@ -124,7 +125,7 @@ class Period:
         return {"z": self.z, "labels": self.labels + 1, "shift": self.shift, **views}
 
     @classmethod
-    def restore(cls, saved: Saved, parts: Parts, features: list[Ints]) -> Self:
+    def restore(cls, saved: Saved, parts: Parts, per_sensor: int, features: list[Ints]) -> Self:
         z = saved.floats("z", None, len(features[0]), missing=True)
         labels = saved.ints("labels", len(z), below=saved.classes + 1) - 1
         fitted = len(saved.ints("view0.taken_for", None))
@@ -136,7 +137,7 @@ class Period:
         )
         if len(views[0].prior.means) != saved.classes or (views[0].taken_for < 0).any():
             raise damaged("its first view has an untaught smell")
-        return cls(parts, views, z, labels, float(saved.within("shift", 0, 1e30)))
+        return cls(parts, per_sensor, views, z, labels, float(saved.within("shift", 0, 1e30)))
 
     def _bounded(self) -> "Period":
         """The commonest classes lose their oldest runs, so that a burst of one class cannot displace the others."""

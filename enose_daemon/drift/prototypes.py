@@ -25,7 +25,7 @@ FOLLOWED = 0.6
 ARRAY_VARIANCE, SENSOR_VARIANCE = 0.16, 0.1
 # They also move in ways that the reference does not show. Their limit grows by this share of the reference's
 # squared move, but by no more than this many scatter limits.
-UNSHARED, MOST_UNSHARED = 0.6, 6.0
+UNSHARED, MOST_UNSHARED = 0.8, 9.0
 # A run is within a prototype's limit up to this multiple of the above.
 TOLERANCE = 1.25
 # The coarse metric adds this share of each feature's variance in training, and takes this share of the drift above.
@@ -109,6 +109,12 @@ class Prototypes:
     @cached_property
     def coarse_separations(self) -> Floats:
         return self.coarse.separations(self.labels) + 1e-9
+
+    @cached_property
+    def isolation(self) -> Floats:
+        """The log of each class's squared coarse distance from its nearest neighbour, over the median class's."""
+        separations = np.minimum.reduceat(self.coarse_separations, self.firsts)
+        return np.asarray(np.log(separations / np.median(separations)))
 
     @cached_property
     def firsts(self) -> Ints:

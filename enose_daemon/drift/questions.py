@@ -21,7 +21,7 @@ def values(standing: Standing, labels: list[int], runs: list[Evidence], settled:
         awaited[step.label] = True
     found = 0.45 * settled / (settled + WORTH_SETTLING)
     for row, (label, run) in enumerate(zip(labels, runs, strict=True)):
-        doubtful = run.novelty[label] > 1 or standing.between_classes(label, run).status != "ok"
+        doubtful = standing.doubtful(label, run)
         if standing.unlabelled and label not in standing.unlabelled:
             found[row] += 0.5 * (run.novelty[label] > 1 and settled[row] >= WORTH_SETTLING)
         elif awaited[label]:

@@ -11,16 +11,35 @@ from enose_daemon.drift.prototypes import Nearness
 
 # An answer less sure than this is not "ok".
 CONFIDENT = 0.9
-# Log odds past this add nothing: samples taught the views, so they can be sure and wrong.
-MOST_LOG_ODDS = 8.0
-# An answer's support adds up, with these weights: the views' log odds; the log of how many times further the next
-# class's prototype is than its own; less the log of its coarse distance; less the views that take it for untaught.
-ODDS_WEIGHT, MARGIN_WEIGHT, COARSE_WEIGHT, UNTAUGHT_WEIGHT = 0.6, 0.4, 1.3, 0.9
-# "ok" needs this much. It needs more if the prototype was taught on the sensors as they are, which brings it nearer
-# to every smell, and more again if the calibration is not yet verified.
-LEAST_SUPPORT, IF_CURRENT, IF_UNVERIFIED = -0.5, 2.6, 2.5
 # A run is unknown when its novelty score is this large for every class.
 UNKNOWN = 2.5
+# It is not "ok" when it is this much nearer to an untaught smell (see Odds).
+UNTAUGHT = 3.5
+
+
+class Term(NamedTuple):
+    """A part of an answer's support: a logarithm, held within bounds and weighted."""
+
+    weight: float
+    low: float = -math.inf
+    high: float = math.inf
+
+    def __call__(self, logarithm: float) -> float:
+        return self.weight * min(max(logarithm, self.low), self.high)
+
+
+# The views' odds. Samples taught the views, so they can be sure and wrong.
+ODDS = Term(0.4, high=10)
+# How many times further the next class's prototype is than its own. It counts above all when it is nearer.
+MARGIN = Term(8, high=0.2)
+# The run's coarse distance, its novelty score, and how much nearer it is to an untaught smell.
+COARSE, NOVELTY, NEARER = Term(-1.2, low=-2), Term(-1.5, low=-2), Term(-0.9)
+# For a class that has moved without a label: how far it lies from its neighbours, beside other classes.
+ISOLATION = Term(5, -1, 1)
+# "ok" needs this much support. It needs more if the prototype was taught on the sensors as they are, which brings
+# it nearer to every smell, and more again if the calibration is not yet verified.
+LEAST_SUPPORT, IF_CURRENT, IF_UNVERIFIED = -1.0, 4.0, 8.0
+TINY = 1e-12
 
 CALIBRATE, MEASURE_AGAIN = NextStep("calibrate"), NextStep("measure-again")
 
@@ -39,7 +58,7 @@ class Evidence(NamedTuple):
     """About one run. The lists have an entry for each class: see Odds and Nearness."""
 
     probabilities: list[float]
-    untaught: int
+    untaught: float
     distances: list[float]
     novelty: list[float]
     coarse: list[float]
@@ -64,6 +83,7 @@ class Standing:
     reference_moved: bool
     moved_sensors: tuple[int, ...]
     stale: Sequence[bool]
+    isolation: Sequence[float]
     odd: Sequence[bool]
     cleared: Sequence[bool]
     unlabelled: Sequence[int]
@@ -81,17 +101,21 @@ class Standing:
         if self.due:
             return self._drifted("uncertain")
         if self.verification.outcome == "accepted":
-            return self.between_classes(label, run)
+            return self._between_classes(label, run)
         # Whatever the bottle held is now taken for the reference.
         if label != self.reference and self._supported(label, run, IF_UNVERIFIED):
             return NO_DOUBT
         return Doubt("uncertain", self.verification.reason, self.verification.next_step)
 
-    def between_classes(self, label: int, run: Evidence) -> Doubt:
+    def doubtful(self, label: int, run: Evidence) -> bool:
+        """Whether the run itself is in doubt, however the calibration and the drift stand."""
+        return run.novelty[label] > 1 or not self._supported(label, run)
+
+    def _between_classes(self, label: int, run: Evidence) -> Doubt:
         if self._supported(label, run):
             return NO_DOUBT
         probabilities, distances = run.probabilities, run.distances
-        if probabilities[label] >= CONFIDENT and run.untaught:
+        if probabilities[label] >= CONFIDENT and run.untaught > 1:
             reason = f"It differs from other runs of {self.names[label]}, and may be a smell that was never taught."
             return Doubt("uncertain", reason, NextStep("confirm", label))
         others = [other for other in range(len(distances)) if other != label]
@@ -106,8 +130,10 @@ class Standing:
         return Doubt("uncertain", reason, NextStep("confirm", wanted))
 
     def _supported(self, label: int, run: Evidence, more: float = 0.0) -> bool:
-        needed = LEAST_SUPPORT + more + (0 if self.stale[label] else IF_CURRENT)
-        return run.probabilities[label] >= CONFIDENT and support(label, run) >= needed
+        if run.probabilities[label] < CONFIDENT or run.untaught >= UNTAUGHT:
+            return False
+        of_class = ISOLATION(self.isolation[label]) if self.stale[label] else -IF_CURRENT
+        return support(label, run) + of_class >= LEAST_SUPPORT + more
 
     def _outside_limit(self, label: int, novelty: list[float]) -> Doubt:
         name, confirm = self.names[label], NextStep("confirm", label)
@@ -139,8 +165,12 @@ class Standing:
 
 
 def support(label: int, run: Evidence) -> float:
-    probability = run.probabilities[label]
-    log_odds = min(math.log(probability / max(1 - probability, 1e-12)), MOST_LOG_ODDS)
-    own, rival = run.distances[label], min(run.distances[:label] + run.distances[label + 1 :])
-    margin, coarse = math.log((rival + 1e-9) / (own + 1e-9)), math.log(run.coarse[label] + 1e-9)
-    return ODDS_WEIGHT * log_odds + MARGIN_WEIGHT * margin - COARSE_WEIGHT * coarse - UNTAUGHT_WEIGHT * run.untaught
+    probability, own = run.probabilities[label], run.distances[label]
+    rival = min(run.distances[:label] + run.distances[label + 1 :])
+    return (
+        ODDS(math.log(probability / (1 - probability + TINY)))
+        + MARGIN(math.log((rival + TINY) / (own + TINY)))
+        + COARSE(math.log(run.coarse[label] + TINY))
+        + NOVELTY(math.log(run.novelty[label] + TINY))
+        + NEARER(run.untaught)
+    )

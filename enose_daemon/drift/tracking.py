@@ -68,7 +68,7 @@ class Tracking(Method):
         self.cusum, self.change = Cusum.zero(count, features), ArrayChange.none(features, count)
         self.bottle, self.reference, self.reference_mean = None, -1, np.zeros(features)
         self.added, self.recent = np.zeros(count, dtype=bool), np.empty((0, features))
-        self.solve(Period.begin(self.parts, classes, self._view_features()))
+        self.solve(Period.begin(self.parts, self.features_per_sensor, classes, self._view_features()))
 
     def solve(self, period: Period) -> None:
         self.period = period
@@ -200,7 +200,7 @@ class Tracking(Method):
         z = z[self._well_measured(z)]
         # In pieces that end where the model changes, so that runs teach the same singly and together.
         while len(z):
-            one_by_one = self.bottle is not None and self.bottle.outcome == "unverified"
+            one_by_one = self.bottle is not None or self.cusum.cleared.any()
             piece, z = np.split(z, [1 if one_by_one else self.period.room])
             teaching = self._watch(piece)
             if learn and self.parts.observing and teaching.any():
@@ -268,7 +268,7 @@ class Tracking(Method):
         )
         if len(self.recent) > RECENT_RUNS or (np.abs(self.recent) > FURTHEST).any():
             raise damaged("its recent runs are too many or too large")
-        self.solve(Period.restore(saved, self.parts, self._view_features()))
+        self.solve(Period.restore(saved, self.parts, self.features_per_sensor, self._view_features()))
 
     def _doubts(
         self, z: Floats, odds: Odds, nearness: Nearness, names: Sequence[str], labels: list[int] | None = None
@@ -293,6 +293,7 @@ class Tracking(Method):
             cusum.reference_moved,
             tuple(self.drift().sensors) if cusum.due else (),
             self.prototypes.stale.tolist(),
+            self.prototypes.isolation.tolist(),
             (cusum.by_class > 0).tolist(),
             cusum.cleared.tolist(),
             [] if change.old_suffice else np.flatnonzero(~change.labelled).tolist(),
@@ -302,8 +303,7 @@ class Tracking(Method):
         """Takes samples as evidence of drift and about the calibration, and gives those that may teach."""
         odds, nearness = self._odds(z), self._nearness(z)
         labels, teaching = odds.probabilities.argmax(axis=1), self._may_teach(z, nearness)
-        doubts = self._doubts(z, odds, nearness, [""] * len(self.added))
-        kept = [doubt.status != "ok" or self.bottle is not None for doubt in doubts]
+        kept = self._doubtful(odds, nearness) | (self.bottle is not None or not self.change.old_suffice)
         self.recent = np.vstack([self.recent, z[kept]])[-RECENT_RUNS:]
         if self.change.origin is None and self.change.old_suffice:
             residuals = squared_residuals(self.prototypes, self._old_features(z), labels)
@@ -349,8 +349,11 @@ class Tracking(Method):
         self.solve(period)
         if len(self.recent):
             # Those that the labels have settled no longer call for a question.
-            doubts = self._doubts(self.recent, self._odds(self.recent), self._nearness(self.recent), [""] * count)
-            self.recent = self.recent[[doubt.status != "ok" for doubt in doubts]]
+            self.recent = self.recent[self._doubtful(self._odds(self.recent), self._nearness(self.recent))]
+
+    def _doubtful(self, odds: Odds, nearness: Nearness) -> Bools:
+        labels, standing = odds.probabilities.argmax(axis=1).tolist(), self._standing([""] * len(self.added))
+        return np.array(list(map(standing.doubtful, labels, evidence(odds, nearness))))
 
     def _judge_bottle(self) -> None:
         if self.bottle and self.bottle.outcome == "unverified":
@@ -391,7 +394,7 @@ class Tracking(Method):
         self.space, self.prototypes = found.space, self.prototypes.bridged(found, origin < 0)
         self.change = self.change.bridged(found.space.used, self.features_per_sensor)
         self.reference_mean = found.blend @ self.reference_mean
-        self.period = Period.begin(self.parts, found.classes(classes), self._view_features())
+        self.period = Period.begin(self.parts, self.features_per_sensor, found.classes(classes), self._view_features())
 
     def _no_response(self, x: Floats, label: int) -> bool:
         space, per_sensor = self.space, self.features_per_sensor

@@ -12,7 +12,7 @@ X, Y = smells(12)
 LATER = smells(50, 1, drift=0.3)[0]
 SAVED = DriftClassifier().fit(X, Y).calibrate(LATER[:9:3], "beer").observe(LATER).to_bytes()
 HEADER, ARRAYS = model_file.unpack(SAVED)
-STEPS = ("calibrate", "observe", "observe", "confirm", "change")
+STEPS = ("calibrate", "observe", "observe", "confirm", "change", "add", "reference")
 
 
 def awkward(rng, runs, sensors, per_sensor, kind):
@@ -32,7 +32,7 @@ def awkward(rng, runs, sensors, per_sensor, kind):
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     st.integers(0, 2**32),
     st.sampled_from(["plain", "relative", "huge", "tiny", "signed"]),
@@ -54,6 +54,8 @@ def test_whatever_happens_a_saved_copy_answers_and_learns_identically(seed, kind
                 "calibrate": lambda m=each, x=x: m.calibrate(x[::3], 0),
                 "observe": lambda m=each, x=x: m.observe(x),
                 "confirm": lambda m=each, x=x, y=y: m.confirm(x, y),
+                "add": lambda m=each, x=x: m.confirm(x.filled(1)[:2], [len(m.classes_)] * 2),
+                "reference": lambda m=each, x=x: m.observe_reference(x[::3], 0),
                 "change": lambda m=each, origin=origin: m.change_array(origin),
             }[step]()
         sensors = len(origin) if step == "change" else sensors

@@ -216,7 +216,7 @@ def test_the_quick_cost_of_a_labelling_is_the_documented_one():
         return (
             np.log(volume / np.linalg.det(omega))
             + matching.NEARNESS * nearness.mean()
-            + matching.ENTROPY * entropy(np.bincount(labelling))
+            + matching.ENTROPY * 6 / matching.ENTROPY_RUNS * entropy(np.bincount(labelling))
         )
 
     assert np.ptp(quick - [cost(labelling) for labelling in labellings]) < 1e-9
