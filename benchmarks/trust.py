@@ -84,7 +84,9 @@ def spoiling(references: Sequence[str], questions: int) -> Served:
             for share in np.linspace(1 / 6, 1, 6):
                 samples = calibrated(model, batch[~taught], reference, rng)
                 sound, bad = (samples[rng.choice(np.flatnonzero(samples.labels == c), 40)] for c in (product, spoiled))
-                answers = answered(model, replace(bad, x=(1 - share) * sound.x + share * bad.x), questions * (share == 1))
+                answers = answered(
+                    model, replace(bad, x=(1 - share) * sound.x + share * bad.x), questions * (share == 1)
+                )
             yield number, answers
 
 

@@ -72,7 +72,7 @@ class Discriminant:
         projected = z @ self.p_t
         distances = np.abs(projected @ self.pulls + self.offsets + np.vecdot(projected, projected)[:, :, None])
         taught = distances[:, :, : self.taught]
-        odds: Floats = np.multiply.reduce(taught ** self.powers)
+        odds: Floats = np.multiply.reduce(taught**self.powers)
         odds /= np.add.reduce(odds, axis=1, keepdims=True)
         if distances.shape[2] == self.taught:
             return Odds(odds, [0.0] * len(z))

@@ -74,6 +74,10 @@ class Period:
         """The classes that have a labelled run."""
         return np.bincount(self.labels + 1, minlength=len(self.views[0].prior.means) + 1)[1:] > 0
 
+    @cached_property
+    def runs_by_class(self) -> list[int]:
+        return list(np.bincount(self.views[0].taken_for, minlength=len(self.labelled)).tolist())
+
     @property
     def room(self) -> int:
         """How many more unlabelled runs it takes until the next fit."""

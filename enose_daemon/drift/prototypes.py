@@ -23,9 +23,11 @@ LEAST_LIMIT, FEW_DEGREES = 0.3, 12.0
 FOLLOWED = 0.6
 # give or take these variances of the share: for the whole array, and for each sensor on its own.
 ARRAY_VARIANCE, SENSOR_VARIANCE = 0.16, 0.1
-# They also move in ways that the reference does not show. Their limit grows by this share of the reference's
+# They also move in ways that the reference does not show. Their limit grows by this multiple of the reference's
 # squared move, but by no more than this many scatter limits.
-UNSHARED, MOST_UNSHARED = 0.8, 9.0
+UNSHARED, MOST_UNSHARED = 1.3, 13.5
+# A prototype of n runs has this many scatter limits more, over n²: a run or two show only one dose.
+FEW_RUNS = 6.0
 # A run is within a prototype's limit up to this multiple of the above.
 TOLERANCE = 1.25
 # The coarse metric adds this share of each feature's variance in training, and takes this share of the drift above.
@@ -132,15 +134,19 @@ class Prototypes:
         return np.asarray(np.vecdot(self.shifts @ self.unshifted.precision, self.shifts).clip(0) / self.unit)
 
     @cached_property
+    def class_drifted(self) -> Floats:
+        return np.asarray(np.minimum.reduceat(self.drifted, self.firsts))
+
+    @cached_property
     def stale(self) -> Bools:
         """The classes that have had no label since the sensors last moved."""
-        return np.asarray(np.minimum.reduceat(self.drifted, self.firsts) > 1)
+        return self.class_drifted > 1
 
     @cached_property
     def limits(self) -> Floats:
         """In scatter limits."""
-        unshared = np.minimum(UNSHARED * self.drifted, MOST_UNSHARED)
-        return np.asarray(TOLERANCE * (self.widening * (1 + 1 / self.runs) + unshared))
+        unshared = np.clip(UNSHARED * (self.drifted - STILL), 0, MOST_UNSHARED)
+        return np.asarray(TOLERANCE * (self.widening * (1 + 1 / self.runs + FEW_RUNS / self.runs**2) + unshared))
 
     def distances(self, z: Floats) -> Floats:
         """From each run to each prototype, in scatter limits for the features that the run has."""

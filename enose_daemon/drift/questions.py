@@ -3,7 +3,8 @@
 import numpy as np
 
 from enose_daemon.drift.method import Floats
-from enose_daemon.drift.statuses import Evidence, Standing
+from enose_daemon.drift.statuses import Standing
+from enose_daemon.drift.support import Evidence
 
 # A label would settle the recent doubtful samples whose squared distance from its run is under this share of that
 # from any prototype.
@@ -14,7 +15,7 @@ WORTH_SETTLING = 2
 
 def values(standing: Standing, labels: list[int], runs: list[Evidence], settled: Floats) -> Floats:
     """From 0.5 up, a run is worth asking about. From 1 up, its class has had no label since the sensors changed."""
-    awaited = np.array(standing.stale)
+    awaited = np.array(standing.history.stale)
     awaited[list(standing.unlabelled)] = True
     step = standing.verification.next_step
     if step and step.action == "confirm" and not standing.unlabelled:

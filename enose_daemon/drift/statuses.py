@@ -1,13 +1,11 @@
 """Whether a lab may act on an answer, and if not, why and what to do. The first rule that applies decides."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from enose_daemon.drift.answers import NextStep, Status, Verification
-from enose_daemon.drift.discriminant import Odds
-from enose_daemon.drift.prototypes import Nearness
+from enose_daemon.drift.support import ClassHistory, Evidence, supported
 
 # An answer less sure than this is not "ok".
 CONFIDENT = 0.9
@@ -16,30 +14,6 @@ UNKNOWN = 2.5
 # It is not "ok" when it is this much nearer to an untaught smell (see Odds).
 UNTAUGHT = 3.5
 
-
-class Term(NamedTuple):
-    """A part of an answer's support: a logarithm, held within bounds and weighted."""
-
-    weight: float
-    low: float = -math.inf
-    high: float = math.inf
-
-    def __call__(self, logarithm: float) -> float:
-        return self.weight * min(max(logarithm, self.low), self.high)
-
-
-# The views' odds. Samples taught the views, so they can be sure and wrong.
-ODDS = Term(0.4, high=10)
-# How many times further the next class's prototype is than its own. It counts above all when it is nearer.
-MARGIN = Term(8, high=0.2)
-# The run's coarse distance, its novelty score, and how much nearer it is to an untaught smell.
-COARSE, NOVELTY, NEARER = Term(-1.2, low=-2), Term(-1.5, low=-2), Term(-0.9)
-# For a class that has moved without a label: how far it lies from its neighbours, beside other classes.
-ISOLATION = Term(5, -1, 1)
-# "ok" needs this much support. It needs more if the prototype was taught on the sensors as they are, which brings
-# it nearer to every smell, and more again if the calibration is not yet verified.
-LEAST_SUPPORT, IF_CURRENT, IF_UNVERIFIED = -1.0, 4.0, 8.0
-TINY = 1e-12
 
 CALIBRATE, MEASURE_AGAIN = NextStep("calibrate"), NextStep("measure-again")
 
@@ -54,26 +28,12 @@ class Doubt(NamedTuple):
 NO_DOUBT = Doubt("ok")
 
 
-class Evidence(NamedTuple):
-    """About one run. The lists have an entry for each class: see Odds and Nearness."""
-
-    probabilities: list[float]
-    untaught: float
-    distances: list[float]
-    novelty: list[float]
-    coarse: list[float]
-
-
-def evidence(odds: Odds, nearness: Nearness) -> list[Evidence]:
-    return list(map(Evidence, odds.probabilities.tolist(), odds.untaught, *(part.tolist() for part in nearness)))
-
-
 @dataclass(frozen=True)
 class Standing:
     """What is known of the model, whatever the run. The lists have an entry for each class.
 
-    `stale`: it has had no label since the sensors moved. `odd`: its last runs were outside its limit. `cleared`: and
-    the reference had not moved. `unlabelled` are the classes that new sensors have yet to be taught.
+    `odd`: its last runs were outside its limit. `cleared`: and the reference had not moved.
+    `unlabelled` are the classes that new sensors have yet to be taught.
     """
 
     names: Sequence[str]
@@ -82,8 +42,7 @@ class Standing:
     due: bool
     reference_moved: bool
     moved_sensors: tuple[int, ...]
-    stale: Sequence[bool]
-    isolation: Sequence[float]
+    history: ClassHistory
     odd: Sequence[bool]
     cleared: Sequence[bool]
     unlabelled: Sequence[int]
@@ -103,7 +62,7 @@ class Standing:
         if self.verification.outcome == "accepted":
             return self._between_classes(label, run)
         # Whatever the bottle held is now taken for the reference.
-        if label != self.reference and self._supported(label, run, IF_UNVERIFIED):
+        if label != self.reference and self._supported(label, run, verified=False):
             return NO_DOUBT
         return Doubt("uncertain", self.verification.reason, self.verification.next_step)
 
@@ -123,17 +82,15 @@ class Standing:
             rival = max(others, key=probabilities.__getitem__)
         else:
             rival = min(others, key=distances.__getitem__)
-        wanted = rival if self.stale[rival] and not self.stale[label] else label
+        wanted = rival if self.history.stale[rival] and not self.history.stale[label] else label
         reason = f"It may also be {self.names[rival]}."
-        if self.stale[wanted]:
+        if self.history.stale[wanted]:
             reason += f" No run of {self.names[wanted]} has been confirmed since the sensors moved."
         return Doubt("uncertain", reason, NextStep("confirm", wanted))
 
-    def _supported(self, label: int, run: Evidence, more: float = 0.0) -> bool:
-        if run.probabilities[label] < CONFIDENT or run.untaught >= UNTAUGHT:
-            return False
-        of_class = ISOLATION(self.isolation[label]) if self.stale[label] else -IF_CURRENT
-        return support(label, run) + of_class >= LEAST_SUPPORT + more
+    def _supported(self, label: int, run: Evidence, verified: bool = True) -> bool:
+        sure = run.probabilities[label] >= CONFIDENT and run.untaught < UNTAUGHT
+        return sure and supported(label, run, self.history, verified)
 
     def _outside_limit(self, label: int, novelty: list[float]) -> Doubt:
         name, confirm = self.names[label], NextStep("confirm", label)
@@ -146,7 +103,7 @@ class Standing:
         what = "It is unlike every class that was taught." if status == "unknown" else f"It is unusual for {name}."
         if self.verification.outcome == "unverified":
             return Doubt(status, f"{what} {self.verification.reason}", self.verification.next_step)
-        if self.stale[label]:
+        if self.history.stale[label]:
             return Doubt(status, f"{what} No run of {name} has been confirmed since the sensors moved.", confirm)
         if status == "uncertain" and not self.odd[label]:
             return Doubt(status, f"{what} Measure it again.", MEASURE_AGAIN)
@@ -162,15 +119,3 @@ class Standing:
                 "Recent runs have moved. Calibrate: the reference will show whether the sensors or the product did."
             )
         return Doubt(status, reason, CALIBRATE, self.moved_sensors)
-
-
-def support(label: int, run: Evidence) -> float:
-    probability, own = run.probabilities[label], run.distances[label]
-    rival = min(run.distances[:label] + run.distances[label + 1 :])
-    return (
-        ODDS(math.log(probability / (1 - probability + TINY)))
-        + MARGIN(math.log((rival + TINY) / (own + TINY)))
-        + COARSE(math.log(run.coarse[label] + TINY))
-        + NOVELTY(math.log(run.novelty[label] + TINY))
-        + NEARER(run.untaught)
-    )

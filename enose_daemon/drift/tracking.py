@@ -19,7 +19,8 @@ from enose_daemon.drift.method import Bools, Floats, Ints, Method, Saved, State,
 from enose_daemon.drift.period import KEPT_RUNS, Parts, Period, view_features
 from enose_daemon.drift.prototypes import FOLLOWED, Nearness, Prototypes, centre_of, chi2_quantile
 from enose_daemon.drift.space import FURTHEST, Space, guess_transforms, median
-from enose_daemon.drift.statuses import CALIBRATE, MEASURE_AGAIN, Doubt, Standing, evidence
+from enose_daemon.drift.statuses import CALIBRATE, MEASURE_AGAIN, Doubt, Standing
+from enose_daemon.drift.support import ClassHistory, evidence
 
 # A sample teaches unless it is this many scatter limits from every class as they have been followed,
 # where the limit is widened by this many times the reference's squared move at the calibration.
@@ -284,7 +285,8 @@ class Tracking(Method):
         return doubts
 
     def _standing(self, names: Sequence[str]) -> Standing:
-        cusum, change = self.cusum, self.change
+        cusum, change, prototypes = self.cusum, self.change, self.prototypes
+        by_class = prototypes.stale.tolist(), prototypes.class_drifted.tolist(), prototypes.isolation.tolist()
         return Standing(
             names,
             self.reference,
@@ -292,8 +294,7 @@ class Tracking(Method):
             cusum.due,
             cusum.reference_moved,
             tuple(self.drift().sensors) if cusum.due else (),
-            self.prototypes.stale.tolist(),
-            self.prototypes.isolation.tolist(),
+            ClassHistory(*by_class, self.period.runs_by_class, prototypes.widening),
             (cusum.by_class > 0).tolist(),
             cusum.cleared.tolist(),
             [] if change.old_suffice else np.flatnonzero(~change.labelled).tolist(),
@@ -366,6 +367,10 @@ class Tracking(Method):
         Not those after a calibration that looks wrong, nor after one in doubt whose bottle would vouch for itself.
         """
         now, bottle = self.period.classes, self.bottle
+        if self.added.any():
+            # A class that was added on drifted sensors would be the nearest to every drifted reference.
+            shift = np.nan_to_num(centre_of(self._z(x)) - now.means[label])
+            now = now.at(now.means - np.outer(self._shares_seen(shift), shift))
         if bottle is None or bottle.guessed or (bottle.lead > 0 and self.prototypes.has_moved(self._z(x), label)):
             return now
         before = bottle.classes

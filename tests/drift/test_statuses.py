@@ -173,7 +173,7 @@ def test_a_new_board_names_each_class_that_it_lacks_and_asks_about_each_once(mod
 
 @settings(max_examples=20)
 @given(st.integers(0, 999), st.floats(0, 2), st.booleans())
-def test_every_answer_but_ok_has_a_reason_and_a_next_step_and_none_is_ok_while_calibration_is_due(seed, drift, calibrate):
+def test_every_doubt_has_a_reason_and_a_next_step_and_nothing_is_ok_while_due(seed, drift, calibrate):
     x, model = smells(5, seed, drift, SENSORS)[0], DriftClassifier().fit(X, Y)
     if calibrate:
         model.calibrate(x[seed % 3 :: 3], "beer")

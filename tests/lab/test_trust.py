@@ -65,8 +65,10 @@ def test_a_wrong_bottle_after_three_months_is_not_accepted_and_gives_no_wrong_ok
 
 def test_the_true_reference_after_three_months_needs_nothing_more(trained):
     trained.simulator.source.age(3)
-    assert calibrate(trained).json()["outcome"] == "accepted"
+    # Its own runs cannot tell it from another tea after so much drift. The first samples do.
+    calibrate(trained).raise_for_status()
     given = answers(trained, BEVERAGES * 2)
+    assert trained.get("/status")["verification"]["outcome"] == "accepted"
     assert (wrong_ok(given), share_ok(given) >= 0.7) == ([], True)
 
 
