@@ -55,7 +55,7 @@ def combine_quantity(results: Sequence[Any]) -> QuantityResult:
 def _status(results: Sequence[Any]) -> tuple[Status, str]:
     if not results:
         raise DriftError("There are no replicates to combine.")
-    if len(results) == 1:
+    if len(results) == 1 and results[0].status != "ok" and results[0].reason:
         return results[0].status, results[0].reason
     for number, result in enumerate(results, 1):
         if result.status != "ok":
