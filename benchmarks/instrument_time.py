@@ -26,7 +26,7 @@ from enose_daemon.lab.acquisition.adaptive import AdaptiveCycle
 from enose_daemon.lab.models import calibration, estimators, history
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.requests import Calibrating, Training
-from enose_daemon.lab.responses import ResultView
+from enose_daemon.lab.responses.results import ResultView
 from enose_daemon.lab.settings import settings_from
 from enose_daemon.lab.station import Station
 from enose_daemon.simulator import BEVERAGES, STRENGTHS, Simulator, Synthetic
