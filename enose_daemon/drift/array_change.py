@@ -37,7 +37,7 @@ class ArrayChange:
         if self.origin is not None:
             origin = np.where(new, -1, self.origin[origin])
         old = np.count_nonzero(used[origin] & ~fresh)
-        suffice = bool(not fresh.any() or 2 * old >= min(np.count_nonzero(used), len(origin)) > 0)
+        suffice = bool(not fresh.any() or 2 * old >= min(int(used.sum()), len(origin)) > 0)
         if (origin < 0).any():
             return ArrayChange(origin, fresh, dead, labelled, suffice), None
         return ArrayChange(None, fresh, dead, labelled, suffice), origin

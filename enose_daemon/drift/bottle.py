@@ -6,13 +6,14 @@ than the classes differ, but one run of another class on the same sensors can se
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from enose_daemon.drift.answers import Outcome
+from enose_daemon.drift.answers import NextStep, Outcome, Verification
 from enose_daemon.drift.gaussians import GaussianClasses
 from enose_daemon.drift.method import Floats, Ints, Saved, State, damaged
 from enose_daemon.drift.space import FURTHEST, Space, mean
@@ -64,7 +65,7 @@ class Bottle:
     @cached_property
     def by_chance(self) -> float:
         """The log ratio of squared distances that is no evidence."""
-        return 2 * LEAST_EVIDENCE / max(np.count_nonzero(~np.isnan(self.centre)), 1)
+        return 2 * LEAST_EVIDENCE / max(int((~np.isnan(self.centre)).sum()), 1)
 
     @property
     def looks_wrong(self) -> bool:
@@ -77,7 +78,7 @@ class Bottle:
         lead = float(misfit[rival] - misfit[self.label])
         outcome: Outcome = "unverified"
         sensors = np.count_nonzero(~np.isnan(self.centre).reshape(-1, self.per_sensor).all(axis=1))
-        if lead >= max(math.log(ACCEPTED), 2 * ACCEPTING_EVIDENCE / max(sensors, 1)):
+        if lead >= max(math.log(ACCEPTED), 2 * ACCEPTING_EVIDENCE / max(int(sensors), 1)):
             outcome = "accepted"
         elif may_refuse and -lead >= max(math.log(CONTRADICTED), 2 * self.by_chance):
             outcome = "refused"
@@ -92,6 +93,23 @@ class Bottle:
             return self
         fits = self._fits(z[telling])[np.arange(np.count_nonzero(telling)), :, labels[telling]]
         return replace(self, misfit=self.misfit + fits.mean(axis=0))
+
+    def verification(self, names: Sequence[str]) -> Verification:
+        if self.outcome == "accepted":
+            return Verification("accepted")
+        reference, rival = names[self.label], names[self.rival]
+        if self.outcome == "refused":
+            reason = f"Later runs show that the calibration's bottle held {rival}, not {reference}. Calibrate again."
+            return Verification("refused", reason, NextStep("calibrate"))
+        if self.guessed:
+            reason = (
+                f"New sensors cannot tell whether the bottle held {reference}. Confirm a run from another bottle of it."
+            )
+        else:
+            reason = (
+                f"The sensors have moved so far that the reference could have been {rival}. Confirm one run of {rival}."
+            )
+        return Verification("unverified", reason, NextStep("confirm", self.rival))
 
     def select(self, features: Ints) -> "Bottle":
         centre = np.where(features < 0, np.nan, self.centre[features])

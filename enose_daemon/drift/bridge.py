@@ -47,14 +47,14 @@ def bridge(
     space: Space, classes: GaussianClasses, origin: Ints, per_sensor: int, x: Floats, label: int, related: bool
 ) -> Bridge:
     """To an array whose feature j continues `origin[j]`, given its runs `x` of one class."""
-    new, by_column = origin < 0, space.relative.reshape(-1, per_sensor).any(axis=0)
+    new, by_column = origin < 0, np.asarray(space.relative.reshape(-1, per_sensor).any(axis=0))
     relative = np.where(new, ratios(x, ["ratio" if ratio else "change" for ratio in by_column]), space.relative[origin])
     u = response(x, relative)
     now = mean(u).reshape(-1, per_sensor)
     before = space.expanded(space.compressed(classes.means[label])).reshape(-1, per_sensor)
     relation, units = _relation(now, before, space.used.reshape(-1, per_sensor).mean(axis=1), related)
 
-    blend = np.kron(relation, np.eye(per_sensor))
+    blend = np.kron(relation, np.eye(per_sensor)).astype(np.float64)
     blend[~new] = np.eye(len(space.knee))[origin[~new]]
     knee = (np.exp(blend @ np.log(space.knee)) * np.tile(units, len(now))).clip(SMALLEST_KNEE, LARGEST_KNEE)
     spread = blend @ (space.used / np.where(space.used, space.gain, 1))

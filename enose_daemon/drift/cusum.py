@@ -65,7 +65,8 @@ class Cusum:
     def after_labels(self, labels: Ints, classes: int) -> "Cusum":
         """A label accounts for its class's odd runs. There may be a class more than before."""
         labelled = np.isin(np.arange(classes), labels)
-        by_class, cleared = (np.pad(part, (0, classes - len(part))) for part in (self.by_class, self.cleared))
+        more = (0, classes - len(self.by_class))
+        by_class, cleared = np.pad(self.by_class, more), np.pad(self.cleared, more)
         explained = 0.0 if self.reference_moved else float(by_class[labelled & ~cleared].sum())
         total = max(self.total - explained, 0.0)
         return replace(self, by_class=by_class * ~labelled, cleared=cleared & ~labelled, total=total)

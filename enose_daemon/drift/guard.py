@@ -89,7 +89,7 @@ def enough(classes: GaussianClasses, z: Floats, label: int) -> bool:
 def _mixed_bottles(classes: GaussianClasses, z: Floats, label: int, names: Sequence[str]) -> str:
     """Single runs are judged against each other: with the move that most of them share taken out."""
     distances = classes.distances(z - median(z) + classes.means[label]) + 1
-    by_chance = np.exp(2 * LEAST_EVIDENCE / max(np.count_nonzero(~np.isnan(z).all(axis=0)), 1))
+    by_chance = np.exp(2 * LEAST_EVIDENCE / max(int((~np.isnan(z).all(axis=0)).sum()), 1))
     wrong = distances[:, label] / distances.min(axis=1) > max(WRONG_RUN, by_chance)
     if len(z) < 3 or not wrong.any():
         return ""

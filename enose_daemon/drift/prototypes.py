@@ -126,7 +126,7 @@ class Prototypes:
     @cached_property
     def unit(self) -> float:
         """The scatter limit, as a squared distance over all features."""
-        return self.scatter_limit * float(chi2_quantile(np.count_nonzero(self.used)))
+        return self.scatter_limit * float(chi2_quantile(int(self.used.sum())))
 
     @cached_property
     def drifted(self) -> Floats:
@@ -314,7 +314,7 @@ class Prototypes:
             return self.unit
         relative = self._held(np.where(seen, self.residuals, np.nan)) / self._held(self.residuals)
         return max(self.scatter_limit * relative, self._least_limit) * float(
-            chi2_quantile(np.count_nonzero(seen & self.used))
+            chi2_quantile(int((seen & self.used).sum()))
         )
 
 

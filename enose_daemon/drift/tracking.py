@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from enose_daemon.drift import guard, questions
-from enose_daemon.drift.answers import Drift, NextStep, Verdict, Verification
+from enose_daemon.drift.answers import Drift, Verdict, Verification
 from enose_daemon.drift.array_change import ArrayChange
 from enose_daemon.drift.bottle import Bottle
 from enose_daemon.drift.bridge import bridge
@@ -143,11 +143,11 @@ class Tracking(Method):
         if bottle.outcome == "refused" or (bottle.outcome == "unverified" and bottle.looks_wrong):
             reason = f"The reference smelled more like {names[bottle.rival]} than {names[label]}. Check the bottle."
             return Verdict(False, reason, verdict.moved)
-        _, reason, step = _verification(bottle, names)
+        _, reason, step = bottle.verification(names)
         return Verdict(True, reason, verdict.moved, step)
 
     def verification(self, names: Sequence[str]) -> Verification:
-        return _verification(self.bottle, names)
+        return self.bottle.verification(names) if self.bottle else Verification("accepted")
 
     def enough_references(self, x: Floats, label: int) -> bool:
         if self.change.origin is not None:
@@ -248,10 +248,18 @@ class Tracking(Method):
     # Saving
 
     def state(self) -> State:
-        parts = [self.space, self.period, self.prototypes, self.cusum, self.change, self.bottle]
-        own = {"reference": self.reference + 1, "reference_mean": self.reference_mean}
-        own |= {"added": self.added, "recent": self.recent}
-        return {name: value for part in parts if part for name, value in part.state().items()} | own
+        return {
+            **self.space.state(),
+            **self.period.state(),
+            **self.prototypes.state(),
+            **self.cusum.state(),
+            **self.change.state(),
+            **(self.bottle.state() if self.bottle else {}),
+            "reference": self.reference + 1,
+            "reference_mean": self.reference_mean,
+            "added": self.added,
+            "recent": self.recent,
+        }
 
     def restore(self, saved: Saved) -> None:
         self.space = Space.restore(saved, self.features_per_sensor)
@@ -374,7 +382,8 @@ class Tracking(Method):
         if bottle is None or bottle.guessed or (bottle.lead > 0 and self.prototypes.has_moved(self._z(x), label)):
             return now
         before = bottle.classes
-        return replace(before, means=np.vstack([before.means, now.means[len(before.means) :]]))
+        added_since = now.means[len(before.means) :] - (now.means[bottle.label] - before.means[bottle.label])
+        return before.at(np.vstack([before.means, added_since]))
 
     def _shares_seen(self, shift: Floats) -> Floats:
         """How much of the reference's shift each class had already undergone when it was added.
@@ -438,24 +447,3 @@ class Tracking(Method):
 
     def _z(self, x: Floats) -> Floats:
         return self.space(self.change.aligned(x, len(self.space.knee)))
-
-
-def _verification(bottle: Bottle | None, names: Sequence[str]) -> Verification:
-    if bottle is None or bottle.outcome == "accepted":
-        return ACCEPTED
-    reference, rival = names[bottle.label], names[bottle.rival]
-    if bottle.outcome == "refused":
-        reason = f"Later runs show that the calibration's bottle held {rival}, not {reference}. Calibrate again."
-        return Verification("refused", reason, CALIBRATE)
-    if bottle.guessed:
-        reason = (
-            f"New sensors cannot tell whether the bottle held {reference}. Confirm a run from another bottle of it."
-        )
-    else:
-        reason = (
-            f"The sensors have moved so far that the reference could have been {rival}. Confirm one run of {rival}."
-        )
-    return Verification("unverified", reason, NextStep("confirm", bottle.rival))
-
-
-ACCEPTED = Verification("accepted")

@@ -124,6 +124,13 @@ def test_a_class_added_after_unseen_drift_swallows_no_other_and_survives_the_nex
     assert share_ok(model, x[2::3]) > 0.7
 
 
+def test_a_class_added_while_a_calibration_is_unverified_does_not_make_the_guard_refuse_the_reference():
+    x, model = aged(2), DriftClassifier().fit(X[Y != "wine"], Y[Y != "wine"])
+    model.calibrate(x[:12:3], "beer").confirm(x[2:18:3], ["wine"] * 6)
+    assert model.verification().outcome == "unverified"
+    assert model.check_calibration(x[12:24:3], "beer").passed
+
+
 def test_later_labelled_runs_show_whether_the_sensors_are_in_the_same_state(model):
     assert model.same_state(FRESH[:6], TRUTH[:6]) is True
     assert model.same_state(aged(0.3)[:6], TRUTH[:6]) is False
