@@ -382,8 +382,9 @@ class Tracking(Method):
         if bottle is None or bottle.guessed or (bottle.lead > 0 and self.prototypes.has_moved(self._z(x), label)):
             return now
         before = bottle.classes
-        added_since = now.means[len(before.means) :] - (now.means[bottle.label] - before.means[bottle.label])
-        return before.at(np.vstack([before.means, added_since]))
+        shift = np.nan_to_num(bottle.centre - before.means[bottle.label])
+        added_since = [self.prototypes.position(new) - shift for new in range(len(before.means), len(now.means))]
+        return before.at(np.vstack([before.means, *added_since]))
 
     def _shares_seen(self, shift: Floats) -> Floats:
         """How much of the reference's shift each class had already undergone when it was added.

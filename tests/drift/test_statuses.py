@@ -125,8 +125,8 @@ def test_a_class_added_after_unseen_drift_swallows_no_other_and_survives_the_nex
 
 
 def test_a_class_added_while_a_calibration_is_unverified_does_not_make_the_guard_refuse_the_reference():
-    x, model = aged(2), DriftClassifier().fit(X[Y != "wine"], Y[Y != "wine"])
-    model.calibrate(x[:12:3], "beer").confirm(x[2:18:3], ["wine"] * 6)
+    x, model = aged(2), DriftClassifier().fit(X[Y != "tea"], Y[Y != "tea"])
+    model.calibrate(x[:12:3], "beer").confirm(x[1:18:3], ["tea"] * 6)
     assert model.verification().outcome == "unverified"
     assert model.check_calibration(x[12:24:3], "beer").passed
 

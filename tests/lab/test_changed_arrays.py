@@ -68,8 +68,8 @@ def test_a_board_of_another_make_shares_no_channel_and_is_followed_with_referenc
     answers(trained)
     given = answers(trained)
     assert right(given) >= 0.3
-    # Nothing but the reference has been vouched for on these sensors.
-    assert {(answer["label"], smell) for answer, smell in given if answer["status"] == "ok"} == {(TEA, TEA)}
+    # An unconfirmed class may lie anywhere on these sensors, even beside the reference.
+    assert {(answer["status"], answer["next_step"]["action"]) for answer, _ in given} == {("uncertain", "confirm")}
 
 
 def test_the_operator_can_vouch_for_a_board_of_another_make(trained):
