@@ -27,7 +27,7 @@ def test_a_calibration_follows_ageing_and_records_who_which_runs_and_what_moved(
     trained.simulator.source.age(3)
     run_ids = references(trained)
     done = trained.client.calibrate(operator="day shift")
-    assert (done["outcome"], done["run_ids"], done["operator"]) == ("accepted", run_ids, "day shift")
+    assert (done["outcome"], done["run_ids"], done["operator"]) == ("unverified", run_ids, "day shift")
     assert len(done["moved"]) == 32
     assert max(abs(each["moved"]) for each in done["moved"]) > 0.1
     assert trained.get(f"/models/{done['model_id']}")["run_ids"] == run_ids
