@@ -17,6 +17,9 @@ LEAST_LOG = -2.0
 # A stale class's run may lie this share of the reference's move away in the coarse metric. Further out it needs
 # these log odds, or this many of the period's runs to have been taken for the class.
 EXPLAINED, SURE_LOG_ODDS, CORROBORATING_RUNS = 0.3, 5.5, 9
+# With no class stale, a run of a class taught by this many runs needs this margin: an untaught smell can lie within a
+# class's limit, but seldom so much nearer to it than to the next class.
+WELL_TAUGHT, LEAST_MARGIN = 9, 0.7
 TINY = 1e-12
 
 
@@ -55,6 +58,7 @@ class ClassHistory(NamedTuple):
     stale: Sequence[bool]
     drifted: Sequence[float]
     isolation: Sequence[float]
+    labelled_runs: Sequence[float]
     runs: Sequence[int]
     widening: float
 
@@ -73,6 +77,8 @@ def supported(label: int, run: Evidence, history: ClassHistory, verified: bool) 
         total = weights.constant + weights.coarse * coarse + weights.margin * min(margin, weights.widest_margin)
         return total if verified else total + weights.unverified
 
+    if margin < LEAST_MARGIN and history.labelled_runs[label] >= WELL_TAUGHT and not any(history.stale):
+        return False
     if not history.stale[label]:
         staleness = [min(drifted, 1) for other, drifted in enumerate(history.drifted) if other != label]
         return ODDS * log_odds + weighed(CURRENT) + sum(staleness) / len(staleness) * weighed(AMONG_STALE) > 0

@@ -302,7 +302,7 @@ class Tracking(Method):
             cusum.due,
             cusum.reference_moved,
             tuple(self.drift().sensors) if cusum.due else (),
-            ClassHistory(*by_class, self.period.runs_by_class, prototypes.widening),
+            ClassHistory(*by_class, prototypes.class_runs.tolist(), self.period.runs_by_class, prototypes.widening),
             (cusum.by_class > 0).tolist(),
             cusum.cleared.tolist(),
             [] if change.old_suffice else np.flatnonzero(~change.labelled).tolist(),
