@@ -3,7 +3,7 @@
 The daemon and `enose evaluate` both follow these rules, so that a study gives what the daemon would.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -42,6 +42,14 @@ def settled(row: Floats, flags: Sequence[Flag], sensors: int) -> Floats:
 def lacks_response(flags: Sequence[Flag], blank: bool) -> bool:
     """`blank` says that the run's class gives no response, so that none is expected."""
     return Flag("no-response") in flags and not blank
+
+
+def is_the_blank(flags: Sequence[Flag], label: str | None, blanks: Collection[str]) -> bool:
+    """Whether the run shows no response, and is taken for the only class that gives none.
+
+    Such a run's fingerprint is all noise, so its distance from the class is no reason for doubt.
+    """
+    return Flag("no-response") in flags and set(blanks) == {label}
 
 
 def unfit(features: Floats, flags: Sequence[Flag], blank: bool = False) -> str | None:

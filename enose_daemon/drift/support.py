@@ -18,7 +18,8 @@ LEAST_LOG = -2.0
 # these log odds, or this many of the period's runs to have been taken for the class.
 EXPLAINED, SURE_LOG_ODDS, CORROBORATING_RUNS = 0.3, 5.5, 9
 # With no class stale, a run of a class taught by this many runs needs this margin: an untaught smell can lie within a
-# class's limit, but seldom so much nearer to it than to the next class.
+# class's limit, but seldom so much nearer to it than to the next class. So does a run of a class with a single label,
+# which does not show how far the class reaches.
 WELL_TAUGHT, LEAST_MARGIN = 9, 0.7
 TINY = 1e-12
 
@@ -77,7 +78,8 @@ def supported(label: int, run: Evidence, history: ClassHistory, verified: bool) 
         total = weights.constant + weights.coarse * coarse + weights.margin * min(margin, weights.widest_margin)
         return total if verified else total + weights.unverified
 
-    if margin < LEAST_MARGIN and history.labelled_runs[label] >= WELL_TAUGHT and not any(history.stale):
+    needs_margin = not 1 < round(history.labelled_runs[label]) < WELL_TAUGHT
+    if margin < LEAST_MARGIN and needs_margin and not any(history.stale):
         return False
     if not history.stale[label]:
         staleness = [min(drifted, 1) for other, drifted in enumerate(history.drifted) if other != label]

@@ -210,7 +210,7 @@ def test_files_as_people_save_them_read_alike(boardless):
     ],
 )
 def test_a_bad_line_of_a_file_is_named(boardless, line):
-    reply = upload(boardless, f"sample,replicates,purpose,assay\nA,1,,\n\n{line}\n")
+    reply = upload(boardless, f"sample,replicates,purpose,assay\nA,1,,\n\n{line}\nC,1,,\n")
     assert (reply.status_code, boardless.get("/worklists")["items"]) == (422, [])
     assert reply.json()["detail"].startswith("list.csv, line 4")
 
