@@ -44,12 +44,12 @@ def lacks_response(flags: Sequence[Flag], blank: bool) -> bool:
     return Flag("no-response") in flags and not blank
 
 
-def is_the_blank(flags: Sequence[Flag], label: str | None, blanks: Collection[str]) -> bool:
-    """Whether the run shows no response, and is taken for the only class that gives none.
+def is_the_blank(label: str | None, blanks: Collection[str], calibration_due: bool) -> bool:
+    """Whether a run with no response that was given this label is `ok`: its class is the only one that gives none.
 
     Such a run's fingerprint is all noise, so its distance from the class is no reason for doubt.
     """
-    return Flag("no-response") in flags and set(blanks) == {label}
+    return set(blanks) == {label} and not calibration_due
 
 
 def unfit(features: Floats, flags: Sequence[Flag], blank: bool = False) -> str | None:

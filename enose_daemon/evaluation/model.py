@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from enose_daemon.analysis import learning
 from enose_daemon.drift import DEFAULT_METHOD, DriftClassifier
 from enose_daemon.drift.method import Floats, Ints
 from enose_daemon.evaluation.runs import Runs
@@ -49,8 +50,9 @@ class Model:
         answers = self.classifier.assess(runs.features()) if len(runs) else []
         given = np.array([answer.label for answer in answers], dtype=str)
         ok = np.array([answer.status == "ok" for answer in answers], dtype=bool) & ~runs.doubtful
-        for row in np.flatnonzero(ok & runs.no_response):
-            ok[row] = given[row] in runs.blanks
+        for row in np.flatnonzero(runs.no_response & ~runs.doubtful):
+            is_the_blank = learning.is_the_blank(given[row], runs.blanks, self.classifier.drift().due)
+            ok[row] = is_the_blank or (ok[row] and given[row] in runs.blanks)
         low, high = self.conditions
         for row in np.flatnonzero(ok & ((runs.conditions < low) | (runs.conditions > high)).any(axis=1)):
             ok[row] = not unusual_conditions(runs.condition_channels, self.conditions, runs.conditions[row])

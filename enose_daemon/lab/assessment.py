@@ -83,7 +83,7 @@ def _complete(
     if run:
         result.run_id, result.sample_id, result.lot = run.id, run.sample_id, run.lot
         result.expected, result.stated_amount = run.expected, run.amount
-        if learning.is_the_blank(flags, result.label, model.blanks) and not snapshot.calibration_due:
+        if Flag("no-response") in flags and learning.is_the_blank(result.label, model.blanks, snapshot.calibration_due):
             result.status, result.reason, result.next_action, result.next_label = "ok", "", None, None
         blank = inputs.is_blank(model, Example(run, result.label, result.low))
         if reason := learning.doubt(flags, model.array.names, blank):
