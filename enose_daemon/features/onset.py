@@ -86,7 +86,7 @@ def _curves(readings: Floats, size: int) -> Floats:
     points = median(np.where(np.isfinite(bins), bins, np.nan)).reshape(count, -1)
     points = points[:, np.fmax.reduce(points) > np.fmin.reduce(points)]
     # A few zeros among positive readings are dropouts.
-    positive = np.mean(points <= 0, axis=0) < 0.05
+    positive = np.sum(points <= 0, axis=0) < 0.05 * np.sum(~np.isnan(points), axis=0)
     curves = np.where(positive, np.log(np.where(points > 0, points, np.nan)), points / np.fmax.reduce(np.abs(points)))
     for sensor in np.flatnonzero(np.isnan(curves).any(axis=0)):
         known = np.flatnonzero(~np.isnan(curves[:, sensor]))

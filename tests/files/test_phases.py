@@ -130,6 +130,7 @@ def test_noise_is_no_response(rows):
 
 @pytest.mark.filterwarnings("error")
 @example(simulated(80, 20, 50, 0.1))
+@example(np.array([[-1.0], [0.0], *[[np.nan]] * 60]))
 @given(arrays(float, st.tuples(st.integers(0, 80), st.integers(1, 3)), elements=st.floats(width=32)))
 def test_any_curves_give_a_test_or_nothing(readings):
     found = find_exposure(readings)
