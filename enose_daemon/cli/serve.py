@@ -1,9 +1,11 @@
 """enose serve: the daemon, until it is told to stop."""
 
 import argparse
+import ctypes
 import gc
 import logging
 import os
+import platform
 import signal
 import sys
 import threading
@@ -20,6 +22,8 @@ PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERR
 # A request gives up Python's lock at each call to SQLite, and beside a long job waits this long to get it back.
 # The default is 5 ms.
 SWITCH_INTERVAL_S = 0.0005
+# mallopt(3), as numbered in glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
 class JournalFormatter(logging.Formatter):
@@ -29,6 +33,7 @@ class JournalFormatter(logging.Formatter):
 
 def run(args: argparse.Namespace) -> int:
     """Exits with EX_CONFIG (78) for what only a person can mend, so that systemd does not start it over and over."""
+    limit_heap()
     stop = stop_signal()
     from enose_daemon.api.server import CannotListen, notify_systemd, serving
     from enose_daemon.lab.settings import settings_from
@@ -52,6 +57,20 @@ def run(args: argparse.Namespace) -> int:
         notify_systemd("STOPPING=1")
     log.info("Stopped")
     return 0
+
+
+def limit_heap() -> None:
+    """Call it before any thread starts.
+
+    glibc gives each thread a heap of its own, which stays about as large as the largest job that the thread has done.
+    Any request thread may be the next to calibrate, so memory would rise for weeks. Python's lock lets few threads
+    allocate at once, so one heap is enough. Large blocks stay out of it, and go back to the system when they are freed.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_ARENA_MAX, 1)
+        mallopt(M_MMAP_THRESHOLD, 2**20)
+        mallopt(M_TRIM_THRESHOLD, 4 * 2**20)
 
 
 def stop_signal(numbers: tuple[int, ...] = STOP_SIGNALS) -> threading.Event:
