@@ -58,7 +58,7 @@ def reading(folder: Path) -> None:
 
     def least_cpu(*works: Callable[[], object]) -> list[float]:
         """They take turns. Processor time, because a busy machine then counts for little."""
-        times = np.empty((7, len(works)))
+        times = np.empty((5, len(works)))
         for turn, place in np.ndindex(times.shape):
             start = time.process_time()
             works[place]()
@@ -71,6 +71,8 @@ def reading(folder: Path) -> None:
         ("96,000 rows of counts", 96_000, "%d", False),
         ("96,000 rows of decimals", 96_000, "%.2f", False),
         ("96,000 rows of counts, with a phase column", 96_000, "%d", True),
+        ("96,000 rows of decimals, with a phase column", 96_000, "%.2f", True),
+        ("96,000 rows of 17 digits, with a phase column", 96_000, "%r", True),
     ):
         path = save_recording(folder / "run.csv", rows, form, phases)
         ours, theirs = least_cpu(lambda: files.read([path]), lambda: pandas.read_csv(path))  # noqa: B023

@@ -1,11 +1,14 @@
+import csv
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from enose_daemon.files.text.decimals import parse_decimals
+from enose_daemon.files.text.delimited import from_text
 
-plain = st.from_regex(r"(-?[0-9]{1,7}(\.[0-9]{0,6})?)?", fullmatch=True)
-odd = st.text("0123456789.-+e x", max_size=4) | st.text("0123456789", min_size=14, max_size=22)
+plain = st.from_regex(r"(-?([0-9]{1,7}(\.[0-9]{0,7})?|[0-9]{0,3}\.[0-9]{7,11}|[0-9]{8,15}))?", fullmatch=True)
+odd = st.text("0123456789.-+e x", max_size=4) | st.text("0123456789.", min_size=7, max_size=22)
 
 
 def tables(cells):
@@ -33,5 +36,17 @@ def test_anything_else_is_read_right_or_left_alone(rows):
         np.testing.assert_array_equal(values, floats(rows))
 
 
+@given(tables(st.floats(-1e300, 1e300)), st.sampled_from(["%r", "%.18e"]), st.sampled_from([(",", "."), (";", ",")]))
+def test_numbers_with_all_their_digits_read_back_exactly(rows, form, signs):
+    np.testing.assert_array_equal(parsed([[form % value for value in row] for row in rows], *signs), rows)
+
+
 def test_lines_of_other_widths_are_left_alone():
     assert parse_decimals(b"1,2,3\n4", ",", ".", 2, [0, 1]) is None
+
+
+@given(tables(st.sampled_from(["7", '"8"', '""', '"a b"', '"a,b"', '"a""b"', 'a"b', '"a"b'])))
+def test_quoted_cells_are_split_as_the_csv_module_splits_them(rows):
+    lines = [",".join(['"1"', "2", "3", "4", *row]) for row in rows]
+    grid = from_text("run.csv", "\n".join(lines).encode(), None)
+    assert [line.split(grid.separator) for line in grid.lines] == list(csv.reader(lines))

@@ -1,74 +1,122 @@
-"""Rows of plain decimals to an array, five times as fast as numpy.loadtxt and with the same values.
+"""Rows of plain decimals to an array, several times as fast as numpy.loadtxt and with the same values.
 
 Parsing floats is what takes loadtxt its time. A whole number of up to 15 digits and a power of ten are both exact
-as floats, so their quotient is the correctly rounded value, and whole numbers are quick to parse.
+as floats, so their quotient is the correctly rounded value. The whole numbers are parsed eight characters at a time,
+as the bytes of one 64-bit word (SWAR). A word is little-endian, so a cell's last character is its highest byte.
+Longer numbers, and those with an exponent, go to a JSON parser, which also rounds correctly.
 """
 
 import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from enose_daemon.features import Floats
 from enose_daemon.files.text.grid import Indices
 
+Words = NDArray[np.uint64]
+
 DIGITS = 15
-_POWERS = 10.0 ** np.arange(DIGITS + 1)
-_BREAK, _POINT, _ZERO = b"\n.0"
-# Anything but digits and signs becomes an x, since numpy would skip white space.
-_ONLY_DIGITS = bytes(code if code in b"-0123456789" else ord("x") for code in range(256))
+WORD = 8
+_POWERS = 10.0 ** np.arange(2 * WORD)
+_BREAK, _COMMA, _MINUS, _SPACE, _ZERO = b"\n,- 0"
+_ZEROS = np.uint64(int.from_bytes(b"0" * WORD))
+# By the number of characters, the bits that they take at the end of a word.
+_LAST = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(WORD + 1)], np.uint64)
 
 
 def parse_decimals(text: bytes, separator: str, decimal: str, width: int, columns: list[int]) -> Floats | None:
-    """None unless every line has `width` cells, and each in `columns` is empty (NaN) or as plain as -12.5."""
-    text += b"\n"
+    """None unless every line has `width` cells, and each in `columns` is empty (NaN) or a plain number."""
     if b" " in text:
         text = text.replace(f"{separator} ".encode(), separator.encode())
-    if decimal == ",":
-        text = text.translate(bytes.maketrans(b",.", b".x"))
+    # With room for two words before the first cell's end, and a line break on each side.
+    text = b"".join([bytes(2 * WORD), b"\n", text, b"\n"])
     codes = np.frombuffer(text, np.uint8)
     breaks = codes == _BREAK
-    ends = np.flatnonzero(breaks | (codes == ord(separator)))
-    if len(ends) != width * np.count_nonzero(breaks) or not breaks[ends[width - 1 :: width]].all():
+    edges = np.flatnonzero(breaks | (codes == ord(separator)))
+    if len(edges) - 1 != width * (np.count_nonzero(breaks) - 1) or not breaks[edges[::width]].all():
         return None
-    # Each with the separator that ends it.
-    sizes = ends + 1
-    sizes[1:] -= sizes[:-1]
-    wanted = (sizes > 1).reshape(-1, width)
-    wanted[:, sorted({*range(width)} - {*columns})] = False
-    if not wanted.all():
-        others = np.flatnonzero(~wanted)
-        dropped = np.repeat(ends[others] - np.cumsum(sizes[others]) + 1, sizes[others])
-        kept = np.ones(len(codes), bool)
-        kept[dropped + np.arange(len(dropped))] = False
-        text, sizes = codes[kept].tobytes(), sizes[wanted.ravel()]
-        ends = np.cumsum(sizes) - 1
-    if not len(ends) or sizes.max() > DIGITS + 1 or (values := _values(text, ends, separator)) is None:
-        return None
-    if len(values) == len(wanted) * len(columns):
-        return values.reshape(len(wanted), -1)
-    table = np.full((len(wanted), len(columns)), np.nan)
-    table[wanted[:, columns]] = values
-    return table
+    ends, sizes = edges[1:].reshape(-1, width), np.diff(edges).reshape(-1, width) - 1
+    wanted = (each.take(columns, axis=1) if len(columns) < width else each for each in (ends, sizes))
+    values = _short_numbers(text, *(each.ravel() for each in wanted), decimal)
+    if values is None:
+        values = _long_numbers(text, ends, sizes, columns, decimal)
+    return None if values is None else values.reshape(-1, len(columns))
 
 
-def _values(text: bytes, ends: Indices, separator: str) -> Floats | None:
-    table = bytearray(_ONLY_DIGITS)
-    table[_BREAK] = table[ord(separator)] = ord(",")
-    digits = text.translate(table, b".")
-    if b"x" in digits:
+def _long_numbers(text: bytes, ends: Indices, sizes: Indices, columns: list[int], decimal: str) -> Floats | None:
+    """None unless each cell of `columns` is a finite number as JSON writes it. `ends` and `sizes` are of all cells."""
+    codes = np.frombuffer(text.translate(bytes.maketrans(b",.", b".x")) if decimal == "," else text, np.uint8).copy()
+    # Every other cell is blanked, with its separator.
+    other_ends, lengths = np.delete(ends, columns, axis=1).ravel(), np.delete(sizes, columns, axis=1).ravel() + 1
+    codes[ends] = _COMMA
+    codes[np.repeat(other_ends + 1 - np.cumsum(lengths), lengths) + np.arange(lengths.sum())] = _SPACE
+    cells = codes[2 * WORD :].tobytes()
+    if cells.translate(None, b"0123456789.eE+-, \n"):
         return None
     try:
-        # Before numpy 2.3, text that is no number only ended the reading: one more number shows that it did not.
-        whole = np.fromstring(digits + b"0", np.int64, sep=",")[:-1]
-    except ValueError:
+        values = np.array(from_json(b"[" + cells + b"0]"), float)[:-1]
+    except (ValueError, OverflowError):
         return None
-    codes = np.frombuffer(text, np.uint8)
-    points = np.flatnonzero(codes == _POINT)
-    cells = slice(None) if len(points) == len(ends) else np.searchsorted(ends, points)
-    cell_ends = ends[cells]
-    places = cell_ends - points - 1
-    one_each = np.all(places >= 0) and np.all(points[1:] > cell_ends[:-1])
-    if len(whole) != len(ends) or not one_each or np.any(codes.take(points - 1) < _ZERO):
+    return values if len(values) == len(ends) * len(columns) and np.isfinite(values).all() else None
+
+
+def _short_numbers(text: bytes, ends: Indices, sizes: Indices, decimal: str) -> Floats | None:
+    """None unless each cell is empty, or has no exponent and 15 characters at most after its sign."""
+    negative = np.frombuffer(text, np.uint8).take(ends - sizes) == _MINUS if b"-" in text else None
+    lengths = sizes if negative is None else sizes - negative
+    if lengths.max() > DIGITS or (values := _magnitudes(text, ends, lengths, decimal)) is None:
         return None
-    values = whole.astype(float)
-    values[cells] /= _POWERS.take(places)
-    # numpy reads a minus alone as zero.
-    return None if b"-" in digits and b"-," in digits else values
+    if not lengths.all():
+        # A minus alone is no empty cell.
+        if sizes[lengths == 0].any():
+            return None
+        values[lengths == 0] = np.nan
+    if negative is not None:
+        values *= 1 - 2 * negative.view(np.int8)
+    return values
+
+
+def _magnitudes(text: bytes, ends: Indices, lengths: Indices, decimal: str) -> Floats | None:
+    """Of the cells with these ends and lengths. None unless each is digits, with one decimal sign at most."""
+    word_at = np.ndarray(len(text) - WORD + 1, "<u8", text, strides=1)
+    whole: Floats | None = None
+    points = places = np.zeros(len(ends), np.uint8)
+    for behind in (WORD, 0) if lengths.max() > WORD else (0,):
+        # Each character becomes its digit, and what stands before the cell becomes zeros.
+        words = word_at.take(ends - (behind + WORD))
+        words ^= _ZEROS
+        words &= _LAST.take(lengths - behind if behind else lengths, mode="clip")
+        marks = (words.view(np.uint8) == ord(decimal) ^ _ZERO).view(np.uint64)
+        found = np.bitwise_count(marks) if marks.any() else None
+        if found is not None:
+            after = _remove_marked(words, marks, found)
+            points, places = points + found, places + found * (after + behind)
+        if words.view(np.uint8).max() > 9:
+            return None
+        part = _whole_numbers(words)
+        whole = part if whole is None else part + whole * (1e8 if found is None else np.where(found, 1e7, 1e8))
+    if whole is None or not points.any():
+        return whole
+    if points.max() > 1 or points[lengths == 1].any():
+        return None
+    whole /= _POWERS.take(places)
+    return whole
+
+
+def _remove_marked(words: Words, marks: Words, found: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Moves the digits before each marked byte into its place. Returns how many characters followed the mark."""
+    before = marks - found
+    after = WORD - 1 - (np.bitwise_count(before) >> 3)
+    before &= words
+    words &= ~(marks * 255)
+    words += before * 255
+    return after
+
+
+def _whole_numbers(words: Words) -> Floats:
+    """Joins the digits into pairs, the pairs into fours, and those into one number. `words` is used up."""
+    for digits in (1, 2, 4):
+        groups, bits = words.view(f"<u{2 * digits}"), 8 * digits
+        groups *= (10**digits << bits) + 1
+        groups >>= bits
+    return words.view(np.int64).astype(float)

@@ -43,6 +43,8 @@ def from_text(name: str, data: bytes, decimal: str | None) -> Grid:
     separator = _separator(bare, SEPARATORS.replace(",", "") if decimal == "," and not quoted else SEPARATORS)
     if bare != sample:
         lines = Lines.of(PREFIX.sub(rf"\1\2{separator or ' '}", line) for line in lines)
+    if quoted and separator and (bare_lines := _without_needless_quotes(lines, separator)):
+        return Grid(name, bare_lines, numbers, JOINER)
     grid = Grid(name, lines, numbers, separator)
     return from_rows(name, _unquoted(grid)) if quoted else grid
 
@@ -65,6 +67,18 @@ def _split(line: str, separator: str | None) -> list[str]:
     if '"' not in line or len(line) > csv.field_size_limit():
         return line.split(separator)
     return next(csv.reader([line.strip(" ")], delimiter=separator or " ", skipinitialspace=True), [])
+
+
+def _without_needless_quotes(lines: Lines, separator: str) -> Lines | None:
+    """None unless each pair of quotes is around a whole cell that would be one without them, as R writes all text."""
+    edge, text = re.escape(separator).encode() + rb"\n", bytearray()
+    whole_cell = re.compile(rb'"(?<![^%b]")[^"%b]*"(?![^%b])' % (edge, edge, edge))
+    for block in lines.blocks():
+        part = block.joined()
+        if b'"' in part and 2 * len(whole_cell.findall(part)) != part.count(b'"'):
+            return None
+        text += part.replace(b'"', b"").translate(bytes.maketrans(separator.encode(), JOINER.encode())) + b"\n"
+    return Lines.split(bytes(text)).only(slice(-1))
 
 
 def _unquoted(grid: Grid) -> Iterator[tuple[int, list[str]]]:

@@ -140,7 +140,9 @@ def lines_of(name: str, data: bytes) -> tuple[Lines, Indices]:
     if any(code.encode()[:1] in data and code.encode() in data for code in _CODES):
         data = re.sub(_TERMINAL_CODES.encode(), b"", data)
     if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        # Deleting one byte is ten times as fast as replacing two.
+        only_pairs = re.search(rb"\r(?!\n)", data) is None
+        data = data.replace(b"\r", b"") if only_pairs else data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     codes, lines = np.frombuffer(data, np.uint8), Lines.split(data, name)
     filled = np.flatnonzero(lines.ends > lines.starts)
     suspects = filled[np.isin(codes[lines.starts[filled]], list(_FILLERS))]
