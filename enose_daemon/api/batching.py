@@ -1,10 +1,10 @@
 """Serving together the requests that wait together, so that they share one write to the disk."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
-
-from fastapi.concurrency import run_in_threadpool
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
@@ -18,27 +18,29 @@ class Batcher(Generic[Request, Reply]):
 
     def __init__(self, serve: Callable[[list[Request]], Sequence[Reply | Exception]]) -> None:
         self._serve = serve
-        self._waiting: list[tuple[Request, asyncio.Future[Reply]]] = []
-        self._serving: asyncio.Task[None] | None = None
+        self._waiting: deque[tuple[Request, asyncio.Future[Reply]]] = deque()
+        self._thread = ThreadPoolExecutor(1, "batches")
 
     async def submit(self, request: Request) -> Reply:
-        reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        reply: asyncio.Future[Reply] = loop.create_future()
         self._waiting.append((request, reply))
-        if self._serving is None or self._serving.done():
-            self._serving = asyncio.create_task(self._serve_waiting())
+        self._thread.submit(self._serve_waiting, loop)
         return await reply
 
-    async def _serve_waiting(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting, []
+    def _serve_waiting(self, loop: asyncio.AbstractEventLoop) -> None:
+        if batch := [self._waiting.popleft() for _ in range(len(self._waiting))]:
             try:
-                outcomes = await run_in_threadpool(self._serve, [request for request, _ in batch])
+                outcomes = self._serve([request for request, _ in batch])
             except Exception as error:
                 outcomes = [error] * len(batch)
-            for (_, reply), outcome in zip(batch, outcomes, strict=True):
-                if reply.cancelled():
-                    continue
-                if isinstance(outcome, Exception):
-                    reply.set_exception(outcome)
-                else:
-                    reply.set_result(outcome)
+            loop.call_soon_threadsafe(self._deliver, [reply for _, reply in batch], outcomes)
+
+    def _deliver(self, replies: list[asyncio.Future[Reply]], outcomes: Sequence[Reply | Exception]) -> None:
+        for reply, outcome in zip(replies, outcomes, strict=True):
+            if reply.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                reply.set_exception(outcome)
+            else:
+                reply.set_result(outcome)

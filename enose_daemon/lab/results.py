@@ -125,7 +125,7 @@ def _insert(session: Session, found: Sequence[Result]) -> None:
     """Stores them and gives them their ids. The session's own bookkeeping would cost more than assessing them."""
     connection, rows = session.connection(), [{name: vars(each).get(name) for name in COLUMNS} for each in found]
     connection.execute(INSERT, rows)
-    last = connection.exec_driver_sql("SELECT last_insert_rowid()").scalar_one()
+    (last,) = connection.connection.execute("SELECT last_insert_rowid()").fetchone()
     for result_id, (result, row) in enumerate(zip(found, rows, strict=True), last + 1 - len(found)):
         vars(result).update(row, id=result_id)
 

@@ -242,5 +242,6 @@ def _engine(path: Path, begin: str, connections: int, **pragmas: str) -> Engine:
         return connection
 
     engine = create_engine("sqlite://", creator=connect, poolclass=QueuePool, pool_size=connections, max_overflow=-1)
-    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    # A listener for "begin" would do, but any listener slows every statement of its engine.
+    engine.dialect.do_begin = lambda dbapi_connection: dbapi_connection.execute(begin)  # type: ignore[method-assign]
     return engine
