@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from enose_daemon.api.parameters import Assay, Id
-from enose_daemon.lab import band
+from enose_daemon.api.parameters import Assay, Id, Limit
+from enose_daemon.lab import band, labelled
 from enose_daemon.lab.models import choices, projection, provenance
 from enose_daemon.lab.requests import MAX_BLANKS, MAX_NAME
 from enose_daemon.lab.station import Station
@@ -21,6 +21,15 @@ def routes(station: Station) -> APIRouter:
     ) -> choices.TrainingChoices:
         """Each array that has training runs, with those that a training with these blanks would use and leave out."""
         return choices.to_train_on(registry, station.connected_array(), blank or [], assay)
+
+    @router.get("/labelled-runs")
+    def list_labelled_runs(
+        since: Annotated[int, Query(ge=0, le=2**53)] = 0,
+        limit: Limit = 1000,
+        exposure_s: Annotated[float | None, Query(ge=0, allow_inf_nan=False)] = None,
+    ) -> labelled.LabelledPage:
+        """The finished runs that have a label and are not excluded, oldest first, as `enose evaluate` takes them."""
+        return labelled.page(store, since, limit, exposure_s)
 
     @router.get("/references")
     def list_waiting_references(assay: Assay = DEFAULT_ASSAY) -> list[choices.WaitingReference]:

@@ -2,12 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from base64 import b64decode
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from datetime import datetime
-from itertools import pairwise
+from functools import cache
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from enose_daemon import files
 from enose_daemon.cli.connection import connect
 from enose_daemon.cli.output import emit, printable, say, table
 from enose_daemon.cli.sources import add_read_options, read_options
-from enose_daemon.client import Client, Run
+from enose_daemon.client import Client, Json
 from enose_daemon.drift import METHOD_NAMES
 from enose_daemon.evaluation import Plan, Report, evaluate
 from enose_daemon.evaluation.inputs import Curves, StoredRun
@@ -25,7 +25,6 @@ from enose_daemon.evaluation.replay import SCENARIOS
 from enose_daemon.evaluation.runs import CALENDAR
 from enose_daemon.evaluation.simulated import STRENGTHS
 from enose_daemon.features import Flag, Floats
-from enose_daemon.features.extraction import FlagKind
 from firmware_protocol import MAX_SENSORS, Sensor
 
 
@@ -107,45 +106,61 @@ def run(args: argparse.Namespace) -> int:
 
 def stored_runs(client: Client) -> list[StoredRun]:
     """The lab's labelled runs, in the order in which they were stored."""
-    labelled = [run for run in client.runs(state="done") if run["label"] is not None and not run["excluded"]]
-    labelled.reverse()
-    # The clock may have stepped back, and ids give the true order of what was measured here.
-    here = [run for run in labelled if run["source"] is None]
-    for before, run in pairwise(here):
-        run["measured_at"] = max(before["measured_at"] or "", run["measured_at"] or "")
-    examples = {run["array_id"]: run for run in labelled}
-    sensors = {array_id: _channels(run) for array_id, run in examples.items()}
-    return [
-        StoredRun(
-            source=f"run {run['id']}",
-            sensors=sensors[run["array_id"]],
-            features=np.array(run["features"], dtype=float),
-            features_per_sensor=len(run["features"] or ()) // len(run["sensors"]),
-            conditions=np.array([each["value"] for each in run["conditions"]], float) if run["conditions"] else None,
-            assay=run["assay"],
-            label=run["label"],
-            group=run["group"],
-            purpose=run["purpose"],
-            measured_at=datetime.fromisoformat(run["measured_at"]) if run["measured_at"] else None,
-            curves=_curves(client, run) if run["has_curves"] else None,
-        )
-        for run in labelled
-    ]
+
+    @cache
+    def fingerprints(test_s: float) -> dict[int, str]:
+        return {run["id"]: run["fingerprint"] for page in _pages(client, test_s) for run in page["items"]}
+
+    def curves(run: Json) -> Curves:
+        def fingerprint(test_s: float) -> Floats:
+            if run["id"] not in fingerprints(test_s):
+                raise ValueError(f"Run {run['id']} was excluded or lost its label just now. Evaluate again.")
+            return _unpacked(fingerprints(test_s)[run["id"]])
+
+        return Curves([Flag(*flag) for flag in run["flags"]], run["exposure_s"], fingerprint)
+
+    stored, latest = [], None
+    arrays: dict[int, tuple[tuple[Sensor, ...], int]] = {}
+    for page in _pages(client):
+        arrays = {each["id"]: (_channels(each), each["features_per_sensor"]) for each in page["arrays"]} | arrays
+        for run in page["items"]:
+            measured_at = datetime.fromisoformat(run["measured_at"]) if run["measured_at"] else None
+            # The clock may have stepped back, and ids give the true order of what was measured here.
+            if not run["imported"]:
+                measured_at = latest = max(filter(None, (latest, measured_at)), default=None)
+            sensors, features_per_sensor = arrays[run["array_id"]]
+            stored.append(
+                StoredRun(
+                    source=f"run {run['id']}",
+                    sensors=sensors,
+                    features=_unpacked(run["features"]),
+                    features_per_sensor=features_per_sensor,
+                    conditions=_unpacked(run["conditions"]) if run["conditions"] else None,
+                    assay=run["assay"],
+                    label=run["label"],
+                    group=run["group"],
+                    purpose=run["purpose"],
+                    measured_at=measured_at,
+                    curves=None if run["exposure_s"] is None else curves(run),
+                )
+            )
+    return stored
 
 
-def _channels(run: Run) -> tuple[Sensor, ...]:
-    conditions = (Sensor(each["name"], "condition", each["unit"]) for each in run["conditions"])
-    return (*map(Sensor, run["sensors"]), *conditions)
+def _pages(client: Client, test_s: float | None = None) -> Iterator[Json]:
+    since = 0
+    while since is not None:
+        yield (page := client.call("GET", "/labelled-runs", since=since, exposure_s=test_s))
+        since = page["next"]
 
 
-def _curves(client: Client, run: Run) -> Curves:
-    def fingerprint(test_s: float) -> Floats:
-        columns = client.call("GET", f"/runs/{run['id']}/fingerprint", exposure_s=test_s)["columns"]
-        return np.array([column["values"] for column in columns], dtype=float).T.ravel()
+def _channels(array: Json) -> tuple[Sensor, ...]:
+    conditions = (Sensor(each["name"], "condition", each["unit"]) for each in array["conditions"])
+    return (*map(Sensor, array["sensors"]), *conditions)
 
-    numbers: dict[str | None, int] = {name: number for number, name in enumerate(run["sensors"])}
-    flags = [Flag(cast(FlagKind, each["flag"]), numbers.get(each["sensor"])) for each in run["flags"]]
-    return Curves(flags, run["exposure_s"] or 0, fingerprint)
+
+def _unpacked(packed: str) -> Floats:
+    return np.frombuffer(b64decode(packed), "<f8")
 
 
 def _text(report: Report) -> str:

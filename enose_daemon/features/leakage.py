@@ -25,7 +25,7 @@ def giveaway_channels(x: Floats, labels: Sequence[str] | NDArray[np.str_], featu
     y = np.unique(labels, return_inverse=True)[1]
     # Shuffled, so that equal values are not sorted by the order in which the runs came.
     shuffled = np.random.default_rng(0).permutation(len(y))
-    x, y = x[shuffled], y[shuffled]
+    x, y = np.asfortranarray(x[shuffled]), y[shuffled]
     disorder = np.fmin.reduce(np.reshape([_disorder(feature, y) for feature in x.T], (-1, features_per_sensor)), axis=1)
     is_code = np.reshape([_is_code(feature, y) for feature in x.T], (-1, features_per_sensor)).any(axis=1)
     suspect, others = disorder <= SORTED, disorder[disorder > SORTED]
@@ -47,6 +47,10 @@ def _disorder(feature: Floats, y: NDArray[np.intp]) -> float:
 
 def _is_code(feature: Floats, y: NDArray[np.intp]) -> bool:
     """Whether each class has one value of its own, in three runs at least."""
-    codes = [own[~np.isnan(own)] for own in (feature[y == label] for label in range(y.max() + 1))]
-    constant = all(len(own) >= 3 and np.ptp(own) == 0 for own in codes)
-    return constant and len({own[0] for own in codes}) == len(codes) > 1
+    codes, measured = [], ~np.isnan(feature)
+    for label in range(y.max() + 1):
+        own = feature[measured & (y == label)]
+        if len(own) < 3 or np.ptp(own) != 0:
+            return False
+        codes.append(own[0])
+    return len(set(codes)) == len(codes) > 1

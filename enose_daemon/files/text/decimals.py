@@ -83,7 +83,7 @@ def _magnitudes(text: bytes, ends: Indices, lengths: Indices, decimal: str) -> F
     points = places = np.zeros(len(ends), np.uint8)
     for behind in (WORD, 0) if lengths.max() > WORD else (0,):
         # Each character becomes its digit, and what stands before the cell becomes zeros.
-        words = word_at.take(ends - (behind + WORD))
+        words = word_at[ends - (behind + WORD)]
         words ^= _ZEROS
         words &= _LAST.take(lengths - behind if behind else lengths, mode="clip")
         marks = (words.view(np.uint8) == ord(decimal) ^ _ZERO).view(np.uint64)
