@@ -164,7 +164,7 @@ def _measure(run: ImportedRun, names: tuple[str, ...], condition_names: tuple[st
     if run.recording is not None:
         found, test_s = extract(run.recording), run.recording.during(Phase.TEST).duration
         features, levels = found.values, found.conditions
-        curves = Curves(found.flags, test_s, partial(fingerprint, run.recording))
+        curves = Curves(found.flags, test_s, partial(fingerprint, run.recording, features=found))
     by_name = {} if levels is None else dict(zip(condition_names, levels.tolist(), strict=True))
     return _Measured(run, names, np.empty(0) if features is None else features, by_name, curves)
 

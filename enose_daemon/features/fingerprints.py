@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from enose_daemon.features.extraction import GAP, LARGEST, extract
+from enose_daemon.features.extraction import GAP, LARGEST, Features, extract
 from enose_daemon.features.faults import AT_RAIL, from_rail
 from enose_daemon.features.levels import change, levels, median, signals, window
 from enose_daemon.features.recording import Floats, Recording
@@ -38,14 +38,17 @@ COLUMNS = (
 TRANSFORMS = tuple(column.transform for column in COLUMNS)
 
 
-def fingerprint(recording: Recording, test_s: float) -> Floats:
+def fingerprint(recording: Recording, test_s: float, features: Features | None = None) -> Floats:
     """Each gas sensor's columns, adjacent, with NaN where masked. `test_s` is the length of a whole test phase.
 
     A longer test phase is read only that far. A shorter one lacks the columns whose moment it did not reach.
+    `features` only saves time, for a caller that has `extract(recording)` already.
     """
     recording = recording.cut(np.inf).gas()
     sensors, test, interval = recording.sensors, recording.during(Phase.TEST), recording.interval
-    features = extract(recording.cut(test_s + JITTER * interval))
+    read = recording.cut(test_s + JITTER * interval)
+    if features is None or len(read) < len(recording):
+        features = extract(read)
     found = np.full((len(sensors), len(COLUMNS)), np.nan)
     for index, column in enumerate(COLUMNS):
         moment = column.moment * test_s + JITTER * interval

@@ -46,10 +46,10 @@ def of_running(snapshot: Snapshot, run: Run, recording: Recording) -> Result | N
     model = snapshot.model
     if model.array_id != run.array_id or model.fingerprint_version is None or model.exposure is None:
         return None
-    row = fingerprint(recording, model.exposure)
+    features = extract(recording)
+    row = fingerprint(recording, model.exposure, features)
     if np.isnan(row).all():
         return None
-    features = extract(recording)
     result = _assess(snapshot, row, run, features.flags, _unusual_conditions(model, features.conditions))
     result.features = features.values
     return result

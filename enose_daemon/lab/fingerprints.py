@@ -27,7 +27,7 @@ def measurements(recording: Recording, planned_exposure: float | None = None) ->
         "conditions": features.conditions if len(features.conditions) else None,
         "exposure": exposure,
         "planned_exposure": planned,
-        "fingerprint": fingerprint(recording, planned),
+        "fingerprint": fingerprint(recording, planned, features),
         "fingerprint_version": FINGERPRINT_VERSION,
     }
 

@@ -95,3 +95,11 @@ def test_any_readings_give_columns_that_are_finite_or_masked(readings, baseline,
     )
     assert found.shape == (3 * len(COLUMNS),)
     assert not (np.abs(found) > 1e100).any()
+
+
+@pytest.mark.parametrize("test_s", [60, 180, 300])
+def test_features_that_the_caller_has_already_change_nothing(test_s):
+    fails_late = recording_of(OHMS, [80] * 60, [*RISE[:100], *[np.nan] * 81], [50] * 20)
+    found = fingerprint(fails_late, test_s, extract(fails_late))
+    np.testing.assert_array_equal(found, fingerprint(fails_late, test_s))
+    assert np.isnan(found).all() == (test_s >= 180)
