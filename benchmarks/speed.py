@@ -102,7 +102,7 @@ class Counter:
 
     def __init__(self) -> None:
         self.over, self.frames = threading.Event(), 0
-        self.connected = self.disconnected = self.progressed = self.tested = lambda _: None
+        self.connected = self.disconnected = self.progressed = self.tested = self.status_changed = lambda *_: None
 
     def ended(self, recording: Recording, failure: str | None) -> None:
         self.frames = len(recording)

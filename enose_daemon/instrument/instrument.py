@@ -45,7 +45,7 @@ class Instrument:
     """Every method may be called from any thread, the listener's included. `port` is a path or "auto".
 
     Sensors that an interrupted cycle left exposed are cleaned before the next run. That shows as a busy status in the
-    clean phase, and the listener is not told. `cleaning_file` carries the need for it over a restart.
+    clean phase, and the listener is only told of its end. `cleaning_file` carries the need for it over a restart.
     """
 
     def __init__(
@@ -202,6 +202,7 @@ class Instrument:
         elif phase_before is Phase.CLEAN and driver.phase is None:
             # The board has finished a cleaning that it remembered by itself.
             self._cleaning.update(0.0)
+            _notify(self._listener.status_changed)
 
     def _connect(self, board: Board, port: str) -> None:
         log.info("Connected to %r on %s: %d channels", board.model, port, len(board.sensors))
@@ -212,6 +213,7 @@ class Instrument:
                 log.info("Cleaning for %.0f s first: the last cycle was interrupted", self._cleaning.seconds)
                 self._cycle = ActiveCycle(board.sensors, Durations(0, 0, self._cleaning.seconds), only_cleans=True)
                 self._driver.due = 0.0
+        _notify(self._listener.status_changed)
 
     def _note_exposure(self, cycle: ActiveCycle) -> None:
         driver = self._driver
@@ -260,7 +262,9 @@ class Instrument:
         if cycle.over:
             with self._lock:
                 self._cycle, self._reported, self._tested = None, 0, False
-            if not cycle.only_cleans:
+            if cycle.only_cleans:
+                _notify(self._listener.status_changed)
+            else:
                 _notify(self._listener.ended, recording, cycle.failure)
 
     def _report_progress(self, recording: Recording) -> None:

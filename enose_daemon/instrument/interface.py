@@ -70,6 +70,9 @@ class Listener(Protocol):
     def disconnected(self, reason: str) -> None:
         """Once for each `connected`, after the `ended` of any cycle that was cut short."""
 
+    def status_changed(self) -> None:
+        """A board that `connected` can now be used, or a cleaning that belongs to no run is over."""
+
     def progressed(self, recording: Recording) -> None:
         """The cycle so far, after each batch of frames. Its arrays never change, so it may be kept."""
 

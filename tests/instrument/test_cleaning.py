@@ -30,6 +30,20 @@ def test_after_a_replug_the_instrument_is_busy_cleaning_and_uses_up_no_sample(si
     np.testing.assert_allclose(extract(recording).values, extract(undisturbed.record()).values, atol=0.002)
 
 
+@pytest.mark.parametrize("fault", ["replug", "reboot"])
+def test_the_listener_hears_when_a_cleaning_that_belongs_to_no_run_is_over(simulator, rig, fault):
+    simulator.at(200, simulator.unplug if fault == "replug" else simulator.reboot)
+    assert rig.run(Durations())[1]
+    if fault == "replug":
+        simulator.replug()
+    wait_until(lambda: len(rig.statuses) >= 3)
+    assert [(bool(status.board), status.busy) for status in rig.statuses] == [
+        (True, False),
+        (True, True),
+        (True, False),
+    ]
+
+
 def test_a_replug_in_the_baseline_needs_no_cleaning(simulator, rig):
     simulator.at(50, simulator.unplug)
     rig.run(Durations())

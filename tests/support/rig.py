@@ -20,7 +20,7 @@ def wait_until(condition):
 class Rig:
     def __init__(self, port, **settings):
         self.boards, self.reasons, self.tests, self.progress = [], [], [], None
-        self.ends = queue.Queue()
+        self.ends, self.statuses = queue.Queue(), []
         self.instrument = Instrument(str(port), self, **settings)
         self.status = self.instrument.status
 
@@ -29,6 +29,9 @@ class Rig:
 
     def disconnected(self, reason):
         self.reasons.append(reason)
+
+    def status_changed(self):
+        self.statuses.append(self.status())
 
     def progressed(self, recording):
         self.progress = recording

@@ -172,13 +172,15 @@ class RunEngine:
         """False once one piece of the recorder's work has hung."""
         return self._recorder.busy_for() < HUNG_S
 
-    # The instrument calls the next five, on its own thread.
+    # The instrument calls the next six, on its own thread.
 
     def connected(self, board: Board) -> None:
         self._recorder.submit(lambda: arrays.follow_board(self._registry, board)).wait(GRACE_S)
-        self._recorder.submit(self._on_change)
 
     def disconnected(self, reason: str) -> None:
+        self.status_changed()
+
+    def status_changed(self) -> None:
         self._recorder.submit(self._on_change)
 
     def progressed(self, recording: Recording) -> None:
@@ -187,7 +189,7 @@ class RunEngine:
             seen = len(before) if before else 0
             self._events.publish("frames", lambda: runs.frames_view(active.run.id, recording, seen))
             if not before or before.phases[-1] != recording.phases[-1]:
-                self._recorder.submit(self._on_change)
+                self.status_changed()
             if active.adaptive and self._instrument and active.adaptive.phase_is_over(recording):
                 self._instrument.end_phase(Phase(recording.phases[-1]))
 
