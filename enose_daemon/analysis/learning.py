@@ -9,6 +9,7 @@ import numpy as np
 
 from enose_daemon.drift import DriftClassifier
 from enose_daemon.features import Flag, Floats
+from enose_daemon.wording import listed
 
 # A run with more than this share of its sensors dead, at a rail or unsettled is of no use.
 MOST_FAULTY = 0.5
@@ -78,9 +79,8 @@ def doubt(flags: Sequence[Flag], names: Sequence[str], blank: bool = False) -> s
     return None
 
 
-def warming_up(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return f"Warming up: {', '.join(names[:most])}{more} had not settled when the baseline's time ran out."
+def warming_up(names: Sequence[str]) -> str:
+    return f"Warming up: {listed(names)} had not settled when the baseline's time ran out."
 
 
 def question_value(classifier: DriftClassifier, x: Matrix) -> float | None:

@@ -12,8 +12,9 @@ from starlette.requests import ClientDisconnect
 
 from enose_daemon.drift import DriftError
 from enose_daemon.files import FileError
-from enose_daemon.lab.errors import Conflict, LabError, NotFound, listed
+from enose_daemon.lab.errors import Conflict, LabError, NotFound
 from enose_daemon.store import StoreError
+from enose_daemon.wording import listed
 
 MEDIA_TYPE = "application/problem+json"
 ADVICE = {404: "There is nothing at this path. /docs lists them.", 405: "This path takes another method. See /docs."}

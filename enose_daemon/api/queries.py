@@ -12,7 +12,7 @@ from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from enose_daemon.api.problems import problem
-from enose_daemon.lab.errors import listed
+from enose_daemon.wording import listed
 
 LONGEST_QUOTE = 100
 

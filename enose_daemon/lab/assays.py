@@ -4,11 +4,12 @@ from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from enose_daemon.analysis import DEFAULT_FALSE_ALARM_RATE
-from enose_daemon.lab.errors import Conflict, Invalid, NotFound, listed
+from enose_daemon.lab.errors import Conflict, Invalid, NotFound
 from enose_daemon.lab.requests import NewAssay
 from enose_daemon.lab.settings import CycleSettings
 from enose_daemon.store import Store
 from enose_daemon.store.tables import DEFAULT_ASSAY, Assay, Run, now
+from enose_daemon.wording import listed
 
 # Each one that is trained keeps its model in memory.
 MAX_ACTIVE = 200

@@ -1,6 +1,8 @@
 """Why a request was refused. Nothing has changed, and the message says what to do next."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+
+from enose_daemon.wording import listed
 
 
 class LabError(ValueError):
@@ -37,8 +39,3 @@ class Unreadable(Conflict):
 def naming(reason: str, sensors: Sequence[int], names: Sequence[str]) -> str:
     """An estimator's reason, with the names of the sensors that it is about."""
     return f"{reason} Sensors: {listed((names[index] for index in sensors), 5)}." if sensors else reason
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    texts = [str(name) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

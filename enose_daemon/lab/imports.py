@@ -14,13 +14,14 @@ from enose_daemon.features import Flag, Floats
 from enose_daemon.features.extraction import LARGEST
 from enose_daemon.files.runs import DETAILS, Import, ImportedRun
 from enose_daemon.lab import assays, fingerprints, positions, redo, runs
-from enose_daemon.lab.errors import Invalid, LabError, listed
+from enose_daemon.lab.errors import Invalid, LabError
 from enose_daemon.lab.models import arrays
 from enose_daemon.lab.models.registry import Commit, Registry
 from enose_daemon.lab.requests import MAX_FEATURES, MAX_NAME
 from enose_daemon.lab.responses.runs import Imported
 from enose_daemon.store import Store, frames, staging
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Assay, Curves, Label, Purpose, Run
+from enose_daemon.wording import listed
 from firmware_protocol import MAX_SENSORS, Sensor, conditions, gas_sensors
 
 # One transaction takes this many runs, or readings, at most. Other writers wait for no longer than that takes.

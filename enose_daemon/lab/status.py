@@ -8,7 +8,6 @@ from sqlalchemy import func, select
 from enose_daemon.analysis import learning
 from enose_daemon.lab import assays, checks, health, questions, runs
 from enose_daemon.lab.acquisition.engine import RunEngine
-from enose_daemon.lab.errors import listed
 from enose_daemon.lab.models import catalogue, inputs
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.registry import Registry
@@ -21,6 +20,7 @@ from enose_daemon.lab.worklists.runner import WorklistRunner
 from enose_daemon.store import Store
 from enose_daemon.store.errors import describe
 from enose_daemon.store.tables import DEFAULT_ASSAY, Array, Assay, Edit
+from enose_daemon.wording import listed
 
 VERSION = installed_version("enose")
 LOW_DISK_BYTES = 200 * 2**20

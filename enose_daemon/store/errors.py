@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from enose_daemon.wording import listed
+
 BLOB_NAMES = {
     "runs.features": "the features of run",
     "runs.baseline": "the baseline of run",
@@ -33,8 +35,7 @@ class Damage(NamedTuple):
 
 
 def describe(found: Sequence[Damage]) -> str:
-    more = f" and {len(found) - MOST_NAMED} more" if len(found) > MOST_NAMED else ""
-    return ", ".join(map(str, found[:MOST_NAMED])) + more
+    return listed(found, MOST_NAMED)
 
 
 class StoreError(OSError):

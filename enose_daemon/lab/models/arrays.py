@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from enose_daemon.drift import DriftError
-from enose_daemon.lab.errors import Invalid, NotFound, listed
+from enose_daemon.lab.errors import Invalid, NotFound
 from enose_daemon.lab.models import history
 from enose_daemon.lab.models.estimators import Estimator
 from enose_daemon.lab.models.history import Snapshot
@@ -18,6 +18,7 @@ from enose_daemon.lab.requests import ArrayChange
 from enose_daemon.lab.responses.status import ArrayView
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Activation, Array, Model
+from enose_daemon.wording import listed
 from firmware_protocol import Board, Sensor
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from enose_daemon.drift import DriftError
 from enose_daemon.lab import assays, paging, runs
-from enose_daemon.lab.errors import Conflict, Invalid, LabError, NotFound, listed, naming
+from enose_daemon.lab.errors import Conflict, Invalid, LabError, NotFound, naming
 from enose_daemon.lab.models import estimators, history, inputs, objections
 from enose_daemon.lab.models.inputs import Example
 from enose_daemon.lab.models.registry import Registry, retrying
@@ -18,6 +18,7 @@ from enose_daemon.lab.responses.calibrations import CalibrationPage, Calibration
 from enose_daemon.lab.responses.results import NextStep
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Calibration, Model, Run, Worklist, WorklistRow, now
+from enose_daemon.wording import listed
 
 MEASURE_REFERENCES = 'Measure some with POST /calibrate {"collect": 4} (enose calibrate --collect 4).'
 MEASURE_STANDARDS = "Measure a few standards as reference runs, each with its amount, and then calibrate."

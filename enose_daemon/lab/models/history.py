@@ -14,12 +14,13 @@ from sqlalchemy.orm import Session
 from enose_daemon.analysis import learning
 from enose_daemon.analysis import load as load_estimator
 from enose_daemon.drift import Drift, DriftClassifier, DriftError
-from enose_daemon.lab.errors import Conflict, Invalid, NotFound, Unreadable, listed
+from enose_daemon.lab.errors import Conflict, Invalid, NotFound, Unreadable
 from enose_daemon.lab.models import estimators, inputs
 from enose_daemon.lab.models.estimators import Estimator
 from enose_daemon.lab.models.inputs import Example
 from enose_daemon.store import Damage, Store
 from enose_daemon.store.tables import Checkpoint, Model, ModelKind, ModelUpdate, Run
+from enose_daemon.wording import listed
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from enose_daemon.lab.errors import listed
+from enose_daemon.wording import listed
 
 _NUMBERS = r"(\d+(?:, \d+)*)"
 _RUNS = re.compile(rf"^Run {_NUMBERS} of these \d+")

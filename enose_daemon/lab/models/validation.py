@@ -9,7 +9,6 @@ from enose_daemon.analysis import Conformity, Quantifier
 from enose_daemon.analysis.learning import Matrix
 from enose_daemon.drift import Answer, left_out_answers
 from enose_daemon.features import giveaway_channels
-from enose_daemon.lab.errors import listed
 from enose_daemon.lab.models import estimators, training_runs
 from enose_daemon.lab.models.estimators import Estimator
 from enose_daemon.lab.responses.training import (
@@ -22,6 +21,7 @@ from enose_daemon.lab.responses.training import (
     TrainingReport,
 )
 from enose_daemon.store.tables import Array, Model, ResultStatus, Run
+from enose_daemon.wording import listed
 
 FOLDS = 10
 MAX_MISTAKES = 200

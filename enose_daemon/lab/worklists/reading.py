@@ -7,10 +7,11 @@ from pydantic import ValidationError
 
 from enose_daemon import files
 from enose_daemon.lab import assays
-from enose_daemon.lab.errors import Invalid, listed
+from enose_daemon.lab.errors import Invalid
 from enose_daemon.lab.requests import MAX_ROWS, NewRow
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Purpose
+from enose_daemon.wording import listed
 
 MAX_FILE_BYTES = 8 * 2**20
 # Each field, and the headings that it may have. Other columns are the lab's own, and are passed over.
