@@ -46,9 +46,8 @@ def correct(registry: Registry, run_id: int, correction: Correction, vouching: b
 
     with registry.commit() as commit:
         stored = commit.session.get_one(Run, run_id)
-        if (stored.version, stored.state) != (run.version, run.state) or commit.snapshots.get(
-            run.assay
-        ) is not snapshot:
+        run_changed = (stored.version, stored.state) != (run.version, run.state)
+        if run_changed or commit.snapshots.get(run.assay) is not snapshot:
             raise Stale
         record(commit.session, stored, changes, correction.operator)
         if snapshot and learned:
@@ -61,7 +60,11 @@ def correct(registry: Registry, run_id: int, correction: Correction, vouching: b
 
 
 def record(session: Session, run: Run, changes: dict[str, Any], operator: str) -> None:
-    """Change the run, with who and when. After a change of label, amount or exclusion, the commit must revalidate."""
+    """Change the run, with who and when. After a change of label, amount or exclusion, the commit must revalidate.
+
+    An Edit is one field's change. A Label is the label and the exclusion as they then stood, and continues a history
+    that begins with the label that the run was stored with, which is no edit.
+    """
     for field, value in changes.items():
         before, after = _text(getattr(run, field)), _text(value)
         session.add(Edit(run_id=run.id, field=field, before=before, after=after, operator=operator))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -10,19 +11,43 @@ from enose_daemon.analysis import MIN_RUNS
 from enose_daemon.drift import ALGORITHM_VERSION
 from enose_daemon.features import usual_test_s
 from enose_daemon.lab import assays
-from enose_daemon.lab.errors import Conflict, Invalid, listed
+from enose_daemon.lab.errors import Conflict, Invalid
 from enose_daemon.lab.models import catalogue, estimators, inputs, sensor_states, training_runs, validation
 from enose_daemon.lab.models.history import Snapshot
 from enose_daemon.lab.models.inputs import Example
-from enose_daemon.lab.models.registry import Registry, retrying
+from enose_daemon.lab.models.registry import Commit, Registry, retrying
 from enose_daemon.lab.models.sensor_states import TrainingStep
 from enose_daemon.lab.requests import Training
 from enose_daemon.lab.responses.models import ModelDetail
-from enose_daemon.lab.responses.training import Skipped
+from enose_daemon.lab.responses.training import Skipped, TrainingReport
 from enose_daemon.store import Store
 from enose_daemon.store.tables import Activation, Array, Assay, Model, Run, now
+from enose_daemon.wording import listed
 
 TOO_OLD = "it was measured before the last calibration, and shows the sensors as they no longer are"
+
+
+class Selection(NamedTuple):
+    """What a training works from. `model` has its settings, and is not stored yet."""
+
+    assay: Assay
+    array: Array
+    in_force: Snapshot | None
+    model: Model
+    runs: list[Run]
+    skipped: list[Skipped]
+    # The positions of the assay's calibrations on these sensors.
+    calibrations: list[float]
+    # The classes in force that a model of these runs alone would forget.
+    lost_classes: list[str]
+
+
+class Plan(NamedTuple):
+    """The model that the first step builds on, the steps, and those of the selected runs that no step uses."""
+
+    parent: Snapshot | None
+    steps: list[TrainingStep]
+    skipped: list[Skipped]
 
 
 def train(registry: Registry, request: Training, method: str, connected: Array | None = None) -> ModelDetail:
@@ -34,8 +59,19 @@ def train(registry: Registry, request: Training, method: str, connected: Array |
 
 @retrying
 def _train(registry: Registry, request: Training, method: str, connected: Array | None, last_activation: int) -> int:
-    store = registry.store
-    with store.read() as session:
+    chosen = _select(registry, request, method, connected)
+    plan = _plan(registry.store, chosen, request.from_scratch)
+    last = plan.steps[-1]
+    labels = estimators.classes(last.estimator) or sorted({run.label for run in chosen.runs if run.label})
+    reference, report = _reference(chosen.assay, request, chosen.in_force, labels), last.report()
+    report.skipped = [*chosen.skipped, *plan.skipped, *report.skipped]
+    with registry.commit() as commit:
+        _check_no_other_model(commit.session, chosen.assay.name, last_activation)
+        return _install(commit, chosen, plan, reference, report)
+
+
+def _select(registry: Registry, request: Training, method: str, connected: Array | None) -> Selection:
+    with registry.store.read() as session:
         assay = assays.find_active(session, request.assay)
         array = session.get(Array, request.array_id or training_runs.default_array(session, assay.name, connected) or 0)
         if array is None:
@@ -59,40 +95,41 @@ def _train(registry: Registry, request: Training, method: str, connected: Array 
     if not runs:
         raise _too_few(assay, runs, skipped)
     model.fingerprint_version, model.exposure = inputs.fingerprint_version(runs), _exposure(runs)
-
-    # Runs from different states of the sensors are never pooled: later ones are added to what the model knows.
-    is_identity = assay.kind == "identity"
-    states = sensor_states.divide(store, model, array, runs, calibrations) if is_identity else [runs]
     lost = _lost_classes(in_force, offered, runs) if request.array_id is None else []
-    parent = None
-    if is_identity and not lost and sensor_states.suffices(states):
-        skipped += _unused(states[:-1], "newer runs of every class replace it")
-        steps = [_fit(store, model, array, states[-1])]
-    elif in_force and not request.from_scratch and (new := sensor_states.new_to(store, in_force, model, states)):
-        skipped += _unused([new.too_old], TOO_OLD)
-        parent, steps = in_force, _extend(store, in_force, new.states)
-    elif lost:
-        raise _classes_lost(lost, array)
-    elif not (len({run.label for run in runs}) > 1 if is_identity else len(runs) >= MIN_RUNS):
-        raise _too_few(assay, runs, skipped)
-    else:
-        steps = _fit_and_extend(store, model, array, states)
+    return Selection(assay, array, in_force, model, runs, skipped, calibrations, lost)
 
-    labels = estimators.classes(steps[-1].estimator) or sorted({run.label for run in runs if run.label})
-    reference, report = _reference(assay, request, in_force, labels), steps[-1].report()
-    report.skipped = skipped + report.skipped
-    with registry.commit() as commit:
-        _check_no_other_model(commit.session, assay.name, last_activation)
-        if parent:
-            commit.require(parent)
-        for step in steps:
-            made = parent.child("training", blanks=model.blanks, operator=model.operator) if parent else model
-            if period := [run for kind, run in step.updates if kind in ("fit", "calibrate")]:
-                _begin_period(made, period, calibrations)
-            if step is steps[-1]:
-                made.reference, made.report = reference, report.model_dump()
-            parent = commit.install(made, step.estimator, step.updates)
-    return made.id
+
+def _plan(store: Store, chosen: Selection, from_scratch: bool) -> Plan:
+    """Runs from different states of the sensors are never pooled: later ones are added to what the model knows."""
+    model, array, runs, in_force = chosen.model, chosen.array, chosen.runs, chosen.in_force
+    is_identity = model.assay_kind == "identity"
+    states = sensor_states.divide(store, model, array, runs, chosen.calibrations) if is_identity else [runs]
+    if is_identity and not chosen.lost_classes and sensor_states.suffices(states):
+        replaced = _unused(states[:-1], "newer runs of every class replace it")
+        return Plan(None, [_fit(store, model, array, states[-1])], replaced)
+    if in_force and not from_scratch and (new := sensor_states.new_to(store, in_force, model, states)):
+        return Plan(in_force, _extend(store, in_force, new.states), _unused([new.too_old], TOO_OLD))
+    if chosen.lost_classes:
+        raise _classes_lost(chosen.lost_classes, array)
+    enough = len({run.label for run in runs}) > 1 if is_identity else len(runs) >= MIN_RUNS
+    if not enough:
+        raise _too_few(chosen.assay, runs, chosen.skipped)
+    return Plan(None, _fit_and_extend(store, model, array, states), [])
+
+
+def _install(commit: Commit, chosen: Selection, plan: Plan, reference: str | None, report: TrainingReport) -> int:
+    """A model for each step, each the child of the one before. Returns the id of the last, which stays in force."""
+    parent, first = plan.parent, chosen.model
+    if parent:
+        commit.require(parent)
+    for step in plan.steps:
+        model = parent.child("training", blanks=first.blanks, operator=first.operator) if parent else first
+        if period := [run for kind, run in step.updates if kind in ("fit", "calibrate")]:
+            _begin_period(model, period, chosen.calibrations)
+        if step is plan.steps[-1]:
+            model.reference, model.report = reference, report.model_dump()
+        parent = commit.install(model, step.estimator, step.updates)
+    return model.id
 
 
 def _extend(store: Store, in_force: Snapshot, states: Sequence[Sequence[Run]]) -> list[TrainingStep]:
