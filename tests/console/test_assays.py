@@ -76,7 +76,6 @@ def test_a_standard_is_set_up_trained_on_good_runs_and_retired(tmp_path, daemons
         tab.press("Measure it")
     tab.sees("Run 6 does not count: it shows no response")
     expect(tab.button("Train the model")).to_be_disabled()
-    tab.press("Plan 1 run again")
     served.simulator.source.present("wine", 0.25)
     tab.press("Measure it")
     tab.sees("6 usable runs")

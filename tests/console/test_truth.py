@@ -107,7 +107,6 @@ def test_the_plan_does_not_tick_a_run_that_training_would_drop(served, open_tab)
     tab.sees("Run 1 does not count: it shows no response")
     tab.sees("0 of 10 runs done")
     expect(tab.page.locator(".round .done")).to_have_count(0)
-    tab.press("Plan 1 run again")
     tab.sees(f"Put in {first}.", ".task")
 
 

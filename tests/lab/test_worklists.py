@@ -234,6 +234,37 @@ def test_a_training_plan_interleaves_the_classes_and_ends_ready_to_train(untrain
     assert (ended["state"], untrained.client.train()["report"]["by_group"]) == ("finished", True)
 
 
+@pytest.mark.parametrize("fault", ["empty vial", "cold", "dead", "lost frames"])
+def test_a_training_row_comes_up_again_if_a_training_would_leave_its_run_out(untrained, fault):
+    simulator = untrained.simulator
+    worklist = create(untrained, rows=[{"purpose": "training", "label": "beer"}])["id"]
+    if fault == "cold":
+        simulator.source.chill()
+    elif fault == "dead":
+        for sensor in range(17):
+            simulator.nan_sensor(sensor)
+    elif fault == "lost frames":
+        simulator.at(190, lambda: simulator.drop_lines(100))
+    due = step(untrained, worklist, EMPTY if fault == "empty vial" else "beer")["next"]
+    (skipped,) = untrained.get("/training/choices")["items"][0]["skipped"]
+    assert (due["number"], due["remark"]) == (1, f"Run 1 does not count: {skipped['reason']}.")
+    simulator.heal_sensors()
+    for sensor in range(16):
+        simulator.nan_sensor(sensor)
+    simulator.source.rest(3600)
+    assert step(untrained, worklist, "beer")["state"] == "finished"
+    assert untrained.get("/training/choices")["items"][0]["runs"] == 1
+
+
+def test_a_plan_can_teach_a_blank(untrained):
+    worklist = create(untrained, rows=[{"purpose": "training", "label": "air", "replicates": 2}])["id"]
+    assert [step(untrained, worklist, EMPTY)["done"] for _ in range(3)] == [0, 1, 2]
+    untrained.client.create_assay("strength", "quantity")
+    planned = [{"purpose": "training", "amount": amount} for amount in (0, 10)]
+    worklist = create(untrained, assay="strength", rows=planned)["id"]
+    assert [step(untrained, worklist, EMPTY)["done"] for _ in range(3)] == [1, 1, 1]
+
+
 def test_a_series_never_takes_the_runs_of_a_cancelled_one(trained):
     wrong = create(trained, references={"count": 3})["id"]
     step(trained, wrong, "liquor")

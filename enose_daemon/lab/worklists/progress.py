@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Select, String, and_, case, cast, select
+from sqlalchemy import Select, and_, case, select
 from sqlalchemy.orm import Session
 
 from enose_daemon.lab.errors import Conflict, NotFound
 from enose_daemon.lab.requests import Explained, NewRun
 from enose_daemon.lab.responses.worklists import RowState
+from enose_daemon.lab.worklists.usability import CARRY_OVER, UNFIT_TO_TRAIN
 from enose_daemon.store.tables import Check, Run, Worklist, WorklistKind, WorklistRow, WorklistState, now
 
 RUN_FIELDS = ("purpose", "assay", "sample_id", "lot", "expected", "label", "amount", "group", "note")
 
-CARRY_OVER = and_(Run.purpose == "blank", ~cast(Run.flags, String).contains('"no-response"'))
 ROW_STATE = case(
     (WorklistRow.skipped_at.is_not(None), "skipped"),
     (Run.state == "running", "running"),
     (Run.id.is_(None) | (Run.state != "done"), "waiting"),
     (and_(Run.purpose == "check", Check.run_id.is_(None)), "running"),
     (Worklist.state == "finished", "done"),
-    (Run.excluded | CARRY_OVER | and_(Run.purpose == "check", Check.verdict.is_(None)), "waiting"),
+    (Run.excluded | CARRY_OVER | UNFIT_TO_TRAIN | and_(Run.purpose == "check", Check.verdict.is_(None)), "waiting"),
     else_="done",
 )
 

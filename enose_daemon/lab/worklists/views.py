@@ -5,13 +5,15 @@ from typing import Any
 
 from sqlalchemy import func, select
 
+from enose_daemon.analysis import learning
 from enose_daemon.lab import assays, checks, paging, results, runs
 from enose_daemon.lab.models.calibration import Refused
 from enose_daemon.lab.models.registry import Registry
 from enose_daemon.lab.responses.calibrations import CheckView, Collection
-from enose_daemon.lab.responses.worklists import RowPage, RowView, WorklistPage, WorklistView
+from enose_daemon.lab.responses.worklists import RowPage, RowState, RowView, WorklistPage, WorklistView
 from enose_daemon.lab.worklists import progress
-from enose_daemon.lab.worklists.progress import CARRY_OVER, ROW_STATE, rows_of
+from enose_daemon.lab.worklists.progress import ROW_STATE, rows_of
+from enose_daemon.lab.worklists.usability import CARRY_OVER
 from enose_daemon.store import Store
 from enose_daemon.store.tables import DEFAULT_ASSAY, Assay, Calibration, Run, Worklist, WorklistRow
 
@@ -138,7 +140,7 @@ def _row_views(store: Store, rows: Sequence[Any]) -> list[RowView]:
             **{name: getattr(row, name) for name in STORED_FIELDS},
             state=state,
             instruction=_instruction(row, by_name[row.assay]),
-            remark=_remark(run, judged.get(run.id), carry_over) if run else "",
+            remark=_remark(run, state, judged.get(run.id), carry_over) if run else "",
             result=answers.get(row.run_id),
             check=judged.get(row.run_id),
             carry_over=carry_over if run and run.purpose == "blank" and run.state == "done" else None,
@@ -168,7 +170,7 @@ def _instruction(row: WorklistRow, assay: Assay) -> str:
     return f"Put in {what}" + (f" ({', '.join(details)})." if details else ".")
 
 
-def _remark(run: Run, check: CheckView | None, carry_over: bool) -> str:
+def _remark(run: Run, state: RowState, check: CheckView | None, carry_over: bool) -> str:
     if run.state == "failed":
         return f"Run {run.id} failed: {run.failure}."
     if run.state == "cancelled":
@@ -177,4 +179,7 @@ def _remark(run: Run, check: CheckView | None, carry_over: bool) -> str:
         return f"Run {run.id} was excluded."
     if run.state == "done" and carry_over:
         return CARRIED_OVER.format(run.id)
+    if run.purpose == "training" and state != "done" and run.features is not None:
+        unfit = learning.unfit(run.features, run.flags)
+        return f"Run {run.id} does not count: {unfit}." if unfit else ""
     return check.reason if check else ""

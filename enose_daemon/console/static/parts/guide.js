@@ -43,7 +43,7 @@ export function guideCard(signal, assay) {
   });
 
   function show() {
-    // Only a training can tell whether it would use a run, and the worklist counts every one that was measured.
+    // The worklist judges each run by itself. A training also leaves out some for how they compare with the others.
     const reasons = new Map(training?.skipped.flatMap(({ reason, run_ids }) => run_ids.map((id) => [id, reason])));
     const trainedSince = Date.parse(live.status.model?.created_at) > Date.parse(list?.closed_at);
     const dropped = trainedSince ? [] : rows.filter(({ state, run_id }) => state === "done" && reasons.has(run_id));
