@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 LATEST = 2**62
 # Updates are read this many revisions at a time, so that neither memory nor a read grows with a model's age.
-PAGE = 2000
+PAGE = 250
 INHERITED = (
     *("assay", "array_id", "method", "algorithm_version", "fingerprint_version", "reference", "blanks", "exposure"),
     *("assay_kind", "unit", "false_alarm_rate", "calibrated_at", "newest_run", "position", "rebuild_error"),

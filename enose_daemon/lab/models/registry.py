@@ -220,7 +220,7 @@ def _update_row(model_id: int, revision: int, kind: UpdateKind, run: Run) -> dic
         "revision": revision,
         "kind": kind,
         "run_id": run.id,
-        "label": None if kind in ("observe", "watch") else run.label,
+        "label": None if kind in validity.UNLABELLED else run.label,
         "amount": run.amount,
         "excluded": run.excluded,
     }

@@ -17,6 +17,7 @@ DAMAGED = "The model's stored state is damaged."
 # What a model takes from a run, of all that can be edited.
 TAUGHT_FIELDS = ("label", "amount", "excluded")
 LABELLED = ("fit", "calibrate", "confirm", "reference")
+UNLABELLED = ("observe", "watch")
 REBUILT = ("correct", "forget")
 
 
@@ -61,7 +62,11 @@ def failed_check(session: Session, model: Model) -> int | None:
 def corrected_runs(session: Session, model_id: int) -> list[Run]:
     """The runs that this model holds otherwise than they stand now."""
     line, ever_corrected = lineage(model_id), select(Edit.run_id).where(Edit.field.in_(TAUGHT_FIELDS))
-    query = select(ModelUpdate, Run).join(Run).where(Run.id.in_(ever_corrected)).order_by(Run.id, ModelUpdate.id)
+    # Most corrections are a sample's first label, which the model has learned as it stands. Those are not loaded.
+    relabelled = ModelUpdate.label.is_distinct_from(Run.label) | ModelUpdate.amount.is_distinct_from(Run.amount)
+    differs = (ModelUpdate.excluded != Run.excluded) | (ModelUpdate.kind.not_in(UNLABELLED) & relabelled)
+    suspects = select(ModelUpdate.run_id).join(Run).where(Run.id.in_(ever_corrected), differs)
+    query = select(ModelUpdate, Run).join(Run).where(Run.id.in_(suspects)).order_by(Run.id, ModelUpdate.id)
     rows = session.execute(query).all()
     reach = {step.id: step.revision for step in session.execute(select(line))} if rows else {}
     found = []
