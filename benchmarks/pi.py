@@ -132,7 +132,9 @@ class Pi:
         stored = {run["id"]: run for run in self.client.runs()}
         for run_id, run in acknowledged.items():
             require(run_id in stored, f"run {run_id} is lost")
-            fixed = {"purpose", "label", "measured_at", *(("state", "features") * (run["state"] != "running"))}
+            fixed = {"purpose", "label", "measured_at"}
+            if run["state"] != "running":
+                fixed |= {"state", "features"}
             for key in fixed & run.keys():
                 require(stored[run_id].get(key) == run.get(key), f"the {key} of run {run_id} has changed")
         return stored

@@ -112,7 +112,8 @@ def settings_from(values: dict[str, Any]) -> Settings:
 
 def _fault(key: str, kind: str, message: str) -> str:
     if kind not in ("extra_forbidden", "unexpected_keyword_argument"):
-        return f"{key}: " * bool(key) + message.removeprefix("Value error, ")
+        message = message.removeprefix("Value error, ")
+        return f"{key}: {message}" if key else message
     sections = {
         "": Settings,
         "cycle.": CycleSettings,
@@ -121,4 +122,5 @@ def _fault(key: str, kind: str, message: str) -> str:
         "dividers.": DividerSettings,
     }
     known = [prefix + name for prefix, section in sections.items() for name in section.__annotations__]
-    return f"unknown key {key}" + "".join(f" (is it {near}?)" for near in get_close_matches(key.lower(), known, 1))
+    near = get_close_matches(key.lower(), known, 1)
+    return f"unknown key {key} (is it {near[0]}?)" if near else f"unknown key {key}"

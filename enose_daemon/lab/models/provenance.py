@@ -70,19 +70,12 @@ def _trainings(session: Session, model_id: int) -> list[Model]:
 
 
 def _role(session: Session, snapshot: Snapshot, run: Run) -> Role | None:
-    if (
-        run.excluded
-        or run.damaged
-        or learning.lacks_response(run.flags, inputs.is_blank(snapshot.model, Example.of(run)))
-    ):
+    model = snapshot.model
+    if run.excluded or run.damaged or learning.lacks_response(run.flags, inputs.is_blank(model, Example.of(run))):
         return None
-    if (
-        run.purpose == "training"
-        and snapshot.model.assay_kind == "conformity"
-        and _left_out(session, snapshot.model, run)
-    ):
+    if run.purpose == "training" and model.assay_kind == "conformity" and _left_out(session, model, run):
         return None
-    line = history.lineage(snapshot.model.id, snapshot.revision)
+    line = history.lineage(model.id, snapshot.revision)
     query = select(ModelUpdate.kind).join(line, ModelUpdate.model_id == line.c.id)
     kinds = set(session.scalars(query.where(ModelUpdate.run_id == run.id, ModelUpdate.revision <= line.c.revision)))
     if kinds and run.purpose == "training":
@@ -99,9 +92,8 @@ def _why_not(session: Session, model: Model | None, run: Run) -> str:
         return "it is excluded" if run.excluded else "what was measured is damaged on the disk"
     if run.purpose in ("check", "blank"):
         return f"a {run.purpose} only tests the instrument"
-    if unfit := learning.unfit(
-        run.features, run.flags, blank=model is not None and inputs.is_blank(model, Example.of(run))
-    ):
+    blank = model is not None and inputs.is_blank(model, Example.of(run))
+    if unfit := learning.unfit(run.features, run.flags, blank):
         return unfit
     if model is None:
         return "no model has been trained yet"
