@@ -43,6 +43,8 @@ def _rebuild(registry: Registry, snapshot: Snapshot, correction: int | None) -> 
         model = snapshot.child("rebuild", algorithm_version=ALGORITHM_VERSION, rebuild_error=None)
         if snapshot.model.algorithm_version != ALGORITHM_VERSION or model.fingerprint_version is not None:
             model.fingerprint_version = _fingerprint_version(session, snapshot.model)
+        # A later correction makes the commit stale, so these can be read while others write.
+        corrected = [(_kind(run), run) for run in validity.corrected_runs(session, snapshot.model.id)]
     estimator = history.replay(store, snapshot, model)
     # The model in force goes on learning meanwhile, so catch up with it until no update is left.
     while True:
@@ -50,8 +52,7 @@ def _rebuild(registry: Registry, snapshot: Snapshot, correction: int | None) -> 
             latest = _unchanged(commit, snapshot, correction)
             if latest.revision == model.parent_revision:
                 _set_period(commit.session, model, estimators.classes(estimator))
-                corrected = validity.corrected_runs(commit.session, snapshot.model.id)
-                commit.install(model, estimator, [(_kind(run), run) for run in corrected])
+                commit.install(model, estimator, corrected)
                 break
         for step in history.steps(store, latest.model.id, model.parent_revision + 1, latest.revision, corrected=True):
             history.apply(store, model, estimator, step)

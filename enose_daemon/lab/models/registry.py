@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from enose_daemon.lab import assays
@@ -32,6 +32,10 @@ from enose_daemon.store.tables import (
 CHECKPOINT_EVERY = 50
 # A rebuild replays the model's whole history, so a caller waits this long at most and it goes on behind.
 REBUILD_WAIT_S = 3.0
+# Other writers wait while a training's runs are recorded, and SQLAlchemy's own insert takes three times as long.
+INSERT_UPDATE = f"""
+    INSERT INTO {ModelUpdate.__tablename__} (model_id, revision, kind, run_id, label, amount, excluded)
+    VALUES (?, ?, ?, ?, ?, ?, ?)"""
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -73,7 +77,7 @@ class Commit:
         session.add(model)
         session.flush()
         if rows := [_update_row(model.id, 0, kind, run) for kind, run in runs]:
-            session.connection().execute(insert(ModelUpdate), rows)
+            session.connection().exec_driver_sql(INSERT_UPDATE, rows)
         model.conditions = validity.condition_ranges(session, model)
         return self.activate(Snapshot(model, 0, estimator), "made", model.operator)
 
@@ -93,7 +97,7 @@ class Commit:
         if self.session.scalar(select(Run.version).where(Run.id == run.id)) != run.version:
             raise Stale
         model_id, revision = snapshot.model.id, snapshot.revision + 1
-        self.session.connection().execute(insert(ModelUpdate), _update_row(model_id, revision, kind, run))
+        self.session.connection().exec_driver_sql(INSERT_UPDATE, _update_row(model_id, revision, kind, run))
         if revision % CHECKPOINT_EVERY == 0 and not snapshot.replayed:
             self.session.merge(Checkpoint(model_id=model_id, revision=revision, state=estimator.to_bytes()))
         self._put(replace(snapshot, revision=revision, estimator=estimator))
@@ -214,13 +218,6 @@ class Registry:
         return [snapshot.model for snapshot in self.snapshots.values()]
 
 
-def _update_row(model_id: int, revision: int, kind: UpdateKind, run: Run) -> dict[str, object]:
-    return {
-        "model_id": model_id,
-        "revision": revision,
-        "kind": kind,
-        "run_id": run.id,
-        "label": None if kind in validity.UNLABELLED else run.label,
-        "amount": run.amount,
-        "excluded": run.excluded,
-    }
+def _update_row(model_id: int, revision: int, kind: UpdateKind, run: Run) -> tuple[object, ...]:
+    label = None if kind in validity.UNLABELLED else run.label
+    return model_id, revision, kind, run.id, label, run.amount, run.excluded

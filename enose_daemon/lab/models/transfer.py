@@ -54,7 +54,7 @@ def export(registry: Registry, model_id: int) -> bytes:
     snapshot = registry.load(model_id)
     model = snapshot.model
     with registry.store.read() as session:
-        if validity.corrected_runs(session, model_id):
+        if validity.holds_corrected_runs(session, model_id):
             raise Conflict(
                 "invalid-model",
                 f"Model {model_id} holds runs that were corrected since, and another instrument could not tell. "

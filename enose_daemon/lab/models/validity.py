@@ -1,10 +1,10 @@
 """Whether a model still agrees with its runs, and the conditions that those runs cover."""
 
-from itertools import groupby
+from collections import defaultdict
 
 import numpy as np
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Select, exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from enose_daemon.drift import ALGORITHM_VERSION
 from enose_daemon.features import FINGERPRINT_VERSION
@@ -23,7 +23,7 @@ REBUILT = ("correct", "forget")
 
 def invalid_reason(session: Session, snapshot: Snapshot) -> str | None:
     model = snapshot.model
-    if corrected_runs(session, model.id):
+    if holds_corrected_runs(session, model.id):
         return CORRECTED
     if model.algorithm_version != ALGORITHM_VERSION or model.fingerprint_version not in (None, FINGERPRINT_VERSION):
         return OUTDATED
@@ -61,20 +61,11 @@ def failed_check(session: Session, model: Model) -> int | None:
 
 def corrected_runs(session: Session, model_id: int) -> list[Run]:
     """The runs that this model holds otherwise than they stand now."""
-    line, ever_corrected = lineage(model_id), select(Edit.run_id).where(Edit.field.in_(TAUGHT_FIELDS))
-    # Most corrections are a sample's first label, which the model has learned as it stands. Those are not loaded.
-    relabelled = ModelUpdate.label.is_distinct_from(Run.label) | ModelUpdate.amount.is_distinct_from(Run.amount)
-    differs = (ModelUpdate.excluded != Run.excluded) | (ModelUpdate.kind.not_in(UNLABELLED) & relabelled)
-    suspects = select(ModelUpdate.run_id).join(Run).where(Run.id.in_(ever_corrected), differs)
-    query = select(ModelUpdate, Run).join(Run).where(Run.id.in_(suspects)).order_by(Run.id, ModelUpdate.id)
-    rows = session.execute(query).all()
-    reach = {step.id: step.revision for step in session.execute(select(line))} if rows else {}
-    found = []
-    for run, members in groupby(rows, lambda row: row.Run):
-        updates = [update for update, _ in members if update.revision <= reach.get(update.model_id, -1)]
-        if not _agrees(run, updates):
-            found.append(run)
-    return found
+    return list(session.scalars(select(Run).where(Run.id.in_(_corrected(model_id))).order_by(Run.id)))
+
+
+def holds_corrected_runs(session: Session, model_id: int) -> bool:
+    return session.scalar(_corrected(model_id).limit(1)) is not None
 
 
 def condition_ranges(session: Session, model: Model) -> dict[str, list[float]]:
@@ -84,21 +75,41 @@ def condition_ranges(session: Session, model: Model) -> dict[str, list[float]]:
     line = lineage(model.id)
     taught = select(ModelUpdate.run_id).join(line, ModelUpdate.model_id == line.c.id).where(ModelUpdate.revision == 0)
     query = select(Run.array_id, Run.conditions).where(Run.id.in_(taught.where(ModelUpdate.kind.in_(LABELLED))))
+    by_array = defaultdict(list)
+    for array_id, conditions in session.execute(query.where(~Run.excluded, Run.conditions.is_not(None))):
+        by_array[array_id].append(conditions)
     levels: dict[str, list[float]] = {}
-    for run in session.execute(query.where(~Run.excluded, Run.conditions.is_not(None))).all():
-        for channel, level in zip(session.get_one(Array, run.array_id).conditions, run.conditions, strict=True):
-            if not np.isnan(level):
-                levels.setdefault(channel.name, []).append(float(level))
+    for array_id, rows in by_array.items():
+        for channel, column in zip(session.get_one(Array, array_id).conditions, np.array(rows).T, strict=True):
+            if known := column[~np.isnan(column)].tolist():
+                levels.setdefault(channel.name, []).extend(known)
     return {name: [min(values), max(values)] for name, values in levels.items()}
 
 
-def _agrees(run: Run, updates: list[ModelUpdate]) -> bool:
-    """A rebuild's update stands for all that came before it. An observed run was learned without its label."""
-    start = max((index for index, update in enumerate(updates) if update.kind in REBUILT), default=0)
-    labelled_before = any(update.kind in LABELLED for update in updates[:start])
-    for update in updates[start:]:
-        label_matters = update.kind in LABELLED or (update.kind in REBUILT and labelled_before)
-        relabelled = (update.label, update.amount) != (run.label, run.amount)
-        if update.excluded != run.excluded or (label_matters and relabelled and not run.excluded):
-            return False
-    return True
+def _corrected(model_id: int) -> Select[int]:
+    """The ids of those runs. It is all SQL, since a writer waits for it, and `--replace` may correct very many."""
+    line, held, other = lineage(model_id), aliased(ModelUpdate), aliased(ModelUpdate)
+
+    def in_line(update: type[ModelUpdate]) -> ColumnElement[bool]:
+        return (
+            update.revision
+            <= select(line.c.revision).where(line.c.id == update.model_id).correlate(update).scalar_subquery()
+        )
+
+    def has_other(kinds: tuple[str, ...], when: ColumnElement[bool]) -> ColumnElement[bool]:
+        return exists().where(other.run_id == held.run_id, other.kind.in_(kinds), when, in_line(other))
+
+    # As a difference, or SQLite would search a range of ids, and not the few updates of one run.
+    later_by = other.id - held.id
+
+    # An observed run was learned without its label.
+    label_matters = held.kind.in_(LABELLED) | (held.kind.in_(REBUILT) & has_other(LABELLED, later_by < 0))
+    relabelled = held.label.is_distinct_from(Run.label) | held.amount.is_distinct_from(Run.amount)
+    return (
+        select(held.run_id)
+        .join(Run, Run.id == held.run_id)
+        .where(held.run_id.in_(select(Edit.run_id).where(Edit.field.in_(TAUGHT_FIELDS))), in_line(held))
+        .where((held.excluded != Run.excluded) | (relabelled & ~Run.excluded & label_matters))
+        # A rebuild's update stands for all that came before it.
+        .where(~has_other(REBUILT, later_by > 0))
+    )
