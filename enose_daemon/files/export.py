@@ -27,6 +27,8 @@ SHEET_ROWS = 1_000_000
 FRAMES_AT_ONCE = 1000
 # Reads back as infinity, where a spreadsheet would run -inf as a formula.
 _INFINITY = "1e999"
+# Most of a table's texts come again and again.
+_escaped = lru_cache(256)(escaped)
 
 
 class _Echo:
@@ -132,11 +134,15 @@ def _numbers(values: Sequence[object], nan: str = "nan") -> str:
 
 
 def _cell(value: object) -> object:
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return _escaped(value)
     if isinstance(value, float | np.floating):
         return "" if value != value else repr(float(value)).replace("inf", _INFINITY)
     if isinstance(value, bool):
         return str(value).lower()
-    if value is None or isinstance(value, int):
+    if isinstance(value, int):
         return value
     return value.isoformat() if isinstance(value, datetime) else escaped(str(value))
 

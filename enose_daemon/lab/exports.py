@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from enose_daemon.features import COLUMNS, Floats
 from enose_daemon.files.runs import DETAILS, ImportedRun, feature_names
@@ -41,7 +41,7 @@ def table(store: Store, name: TableName) -> Table:
 def recordings(store: Store) -> Iterator[ImportedRun]:
     """Every finished run, as a file would give it."""
     by_id = _arrays(store)
-    for run in _each(store, Run, by_id):
+    for run in _each_run(store, by_id):
         if run.state == "done":
             curves = None
             # A run whose curves are damaged goes as its features. One with neither is left out.
@@ -70,13 +70,13 @@ def _runs(store: Store) -> Table:
         cells = [*(getattr(run, name) for name in about), flags, *(getattr(run, name) for name in SAMPLE)]
         return [*cells, spread(run, run.conditions)] if ambient else cells
 
-    return Table([*about, "flags", *SAMPLE, *ambient], map(row, _each(store, Run, by_id)))
+    return Table([*about, "flags", *SAMPLE, *ambient], map(row, _each_run(store, by_id)))
 
 
 def _features(store: Store) -> Table:
     by_id, about = _arrays(store), (*IDENTITY, *SAMPLE)
     names, spread = _side_by_side(by_id, lambda array: feature_names(array.sensors, array.features_per_sensor))
-    done = (run for run in _each(store, Run, by_id) if run.state == "done")
+    done = (run for run in _each_run(store, by_id) if run.state == "done")
     return Table(
         [*about, *names], ([*(getattr(run, name) for name in about), spread(run, run.features)] for run in done)
     )
@@ -90,22 +90,15 @@ def _fingerprints(store: Store) -> Table:
     )
     rows = (
         [*(getattr(run, name) for name in about), spread(run, values)]
-        for run in _each(store, Run, by_id)
+        for run in _each_run(store, by_id)
         if run.state == "done" and (values := fingerprints.of_run(store, run)) is not None
     )
     return Table([*about, *names], rows)
 
 
 def _results(store: Store) -> Table:
-    assays: dict[int, str | None] = {}
-
-    def row(result: Result) -> list[object]:
-        if result.model_id not in assays:
-            with store.read() as session:
-                assays[result.model_id] = session.scalar(select(Model.assay).where(Model.id == result.model_id))
-        return [*(getattr(result, name) for name in RESULT), assays[result.model_id]]
-
-    return Table([*RESULT, "assay"], map(row, _each(store, Result)))
+    query = select(*(getattr(Result, name) for name in RESULT), Model.assay).join(Model)
+    return Table([*RESULT, "assay"], _paged(store, query, Result))
 
 
 def _side_by_side(
@@ -130,11 +123,14 @@ def _arrays(store: Store) -> dict[int, Array]:
         return {array.id: array for array in session.scalars(select(Array).order_by(Array.id))}
 
 
-def _each(store: Store, table: type[Run | Result], of_arrays: dict[int, Array] | None = None) -> Iterator[Any]:
-    """Oldest first. With `of_arrays`, not the runs of an array that appears while this goes on."""
-    query, last = select(table.__table__).order_by(table.id).limit(PAGE), 0
-    if of_arrays is not None:
-        query = query.where(Run.array_id <= max(of_arrays, default=0))
+def _each_run(store: Store, arrays: dict[int, Array]) -> Iterator[Any]:
+    """Not the runs of an array that appears while this goes on."""
+    return _paged(store, select(Run.__table__).where(Run.array_id <= max(arrays, default=0)), Run)
+
+
+def _paged(store: Store, query: "Select[*tuple[Any, ...]]", table: type[Run | Result]) -> Iterator[Any]:
+    """Oldest first."""
+    query, last = query.order_by(table.id).limit(PAGE), 0
     while True:
         with store.read() as session:
             rows = session.execute(query.where(table.id > last)).all()

@@ -3,8 +3,28 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Select
+from sqlalchemy import ColumnElement, Select, and_, func, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session
+
+# Up to this many rows are quicker to look up and sort than to wait for in a scan.
+FEW = 2000
+
+
+def matching(
+    session: Session, id_column: InstrumentedAttribute[int], *conditions: ColumnElement[bool]
+) -> ColumnElement[bool]:
+    """A list's filter, for conditions that an index can answer.
+
+    SQLite cannot tell how many rows will match. A few are best looked up in the index. With many it would sort them
+    all for each page, where a scan in the order of ids soon has enough.
+    """
+    if not conditions:
+        return true()
+    ids = select(id_column).where(*conditions).correlate(None)
+    if session.scalars(select(func.count()).select_from(ids.limit(FEW + 1).subquery())).one() <= FEW:
+        return id_column.in_(ids)
+    # No index is used for IS TRUE.
+    return and_(*conditions).self_group().is_(True)
 
 
 def newest_first(

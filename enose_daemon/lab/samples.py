@@ -32,15 +32,18 @@ def result_page(store: Store, asked: ResultQuery) -> ResultPage:
         query = query.where(Result.sample_id == asked.sample_id)
     if asked.lot is not None:
         query = query.where(Result.lot == asked.lot)
+    times = []
     if asked.date:
         midnight = datetime.combine(asked.date, time())
-        query = query.where(Run.measured_at >= midnight, Run.measured_at < midnight + timedelta(days=1))
+        times += [Run.measured_at >= midnight, Run.measured_at < midnight + timedelta(days=1)]
     if asked.start:
-        query = query.where(Run.measured_at >= asked.start)
+        times.append(Run.measured_at >= asked.start)
     if asked.end:
-        query = query.where(Run.measured_at < asked.end)
+        times.append(Run.measured_at < asked.end)
     with store.read() as session:
-        query = query.where(assays.is_one(session, Run.assay, asked.assay))
+        query = query.where(paging.matching(session, Run.id, *times))
+        if asked.assay is not None:
+            query = query.where(paging.matching(session, Run.id, Run.assay == assays.find(session, asked.assay).name))
         if asked.since is None:
             rows, following = paging.newest_first(session, query, Result.id, asked.before, asked.limit)
         else:

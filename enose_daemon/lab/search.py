@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from datetime import date, datetime, time, timedelta, timezone
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, and_, false, func, or_, select
+from sqlalchemy import ColumnElement, LargeBinary, and_, case, cast, false, func, or_, select
+from sqlalchemy.orm import InstrumentedAttribute
 
 from enose_daemon.files.text.dates import possible_days
 from enose_daemon.lab import assays, paging, runs
@@ -47,27 +48,27 @@ def page(store: Store, wanted: RunQuery) -> RunPage:
     query = select(Run).filter_by(**wanted.model_dump(include=EQUAL, exclude_none=True))
     if wanted.imported is not None:
         query = query.where(Run.source.is_not(None) if wanted.imported else Run.source.is_(None))
-    if wanted.day:
-        query = query.where(_measured_on(wanted.day, wanted.utc_offset))
     if wanted.search:
         query = query.where(_matches(wanted.search, wanted.utc_offset))
     with store.read() as session:
-        query = query.where(assays.is_one(session, Run.assay, wanted.assay))
+        if wanted.day:
+            query = query.where(paging.matching(session, Run.id, _measured_on(wanted.day, wanted.utc_offset)))
+        if wanted.assay is not None:
+            query = query.where(paging.matching(session, Run.id, Run.assay == assays.find(session, wanted.assay).name))
         if wanted.search:
-            # SQLite's own LIKE and lower() know the case of ASCII letters only.
-            session.connection().connection.create_function("holds", -1, _holds, deterministic=True)
+            session.connection().connection.create_function("holds", 2, _holds, deterministic=True)
         rows, following = paging.newest_first(session, query, Run.id, wanted.before, wanted.limit)
     return RunPage(items=runs.views(store, [run for (run,) in rows]), next=following)
 
 
 def _matches(search: str, utc_offset: int | None) -> ColumnElement[bool]:
     part, number = _folded(search), RUN_NUMBER.fullmatch(search.strip())
-    answer = func.holds(part, Result.label, Result.status, Result.verdict)
+    answer = _in_any(part, Result.label, Result.status, Result.verdict)
     days = [day for day in possible_days(search) if FIRST_DAY <= day <= LAST_DAY]
     return or_(
         Run.id == int(number[1]) if number else false(),
         *(_measured_on(day, utc_offset) for day in days),
-        func.holds(part, *TEXTS),
+        _in_any(part, *TEXTS),
         select(Result.id).where(Result.run_id == Run.id, ~Result.rescored, answer).exists(),
     )
 
@@ -78,8 +79,15 @@ def _measured_on(day: date, utc_offset: int | None) -> ColumnElement[bool]:
     return and_(Run.measured_at >= start, Run.measured_at < end)
 
 
-def _holds(part: str, *texts: str | None) -> bool:
-    return part in _folded("\n".join(filter(None, texts)))
+def _in_any(part: str, *columns: InstrumentedAttribute[Any]) -> ColumnElement[bool]:
+    """SQLite's own lower() knows the case of ASCII letters only, but is far quicker than a call to Python."""
+    text = func.printf("\n".join(["%s"] * len(columns)), *columns)
+    is_ascii = func.length(text) == func.length(cast(text, LargeBinary))
+    return case((is_ascii, func.instr(func.lower(text), part) > 0), else_=func.holds(part, text))
+
+
+def _holds(part: str, text: str) -> bool:
+    return part in _folded(text)
 
 
 def _folded(text: str) -> str:

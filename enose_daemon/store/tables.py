@@ -95,6 +95,7 @@ class Run(Table):
         Index("runs_of_sample", "sample_id", sqlite_where=text("sample_id IS NOT NULL")),
         Index("runs_of_lot", "lot", sqlite_where=text("lot IS NOT NULL")),
         Index("runs_of_file", "source_digest", "assay", "replaced", sqlite_where=text("source_digest IS NOT NULL")),
+        Index("runs_by_time", "measured_at", sqlite_where=text("measured_at IS NOT NULL")),
         Index("runs_running", "state", sqlite_where=text("state = 'running'")),
         Index("runs_in_question", "id", sqlite_where=text("question IS NOT NULL")),
     )
@@ -317,11 +318,12 @@ class Result(Table):
     __tablename__ = "predictions"
     __table_args__ = (
         Index("issued_once", "run_id", unique=True, sqlite_where=text("rescored = 0 AND run_id IS NOT NULL")),
+        Index("results_of_run", "run_id", sqlite_where=text("run_id IS NOT NULL")),
         Index("results_of_sample", "sample_id", sqlite_where=text("sample_id IS NOT NULL")),
         Index("results_of_lot", "lot", sqlite_where=text("lot IS NOT NULL")),
     )
     id: Mapped[int] = mapped_column(primary_key=True)
-    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"), index=True)
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"))
     features: Mapped[Floats | None] = mapped_column(Vector)
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"))
     revision: Mapped[int]
