@@ -44,10 +44,10 @@ def save_recording(path: Path, rows: int, form: str, phases: bool = False) -> Pa
     return path
 
 
-def save_features(path: Path, rows: int) -> Path:
-    values, labels = timing.table(rows)
+def save_features(path: Path, rows: int, sensors: int = 32) -> Path:
+    values, labels = timing.table(rows, sensors)
     with path.open("w") as file:
-        print("label", *(f"s{n}" for n in range(32)), sep=",", file=file)
+        print("label", *(f"s{n}" for n in range(sensors)), sep=",", file=file)
         for label, features in zip(labels, values.tolist(), strict=True):
             print(label, *(f"{feature:.6f}" for feature in features), sep=",", file=file)
     return path

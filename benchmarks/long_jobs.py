@@ -1,26 +1,37 @@
 """How long callers wait during a long job, while a simulated board measures at 100 Hz in real time.
 
-python -m benchmarks.long_jobs [rows] [recordings]
+python -m benchmarks.long_jobs [--rows N] [--recordings N]
+
+It fails if a frame is lost, or if a call takes both over 0.25 s and over a tenth of the job's time.
 """
 
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-import sys
+import argparse
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from zipfile import ZipFile
 
+from benchmarks.imports import save_recording
 from benchmarks.pi import REFERENCE, Pi, require
-from benchmarks.timing import LARGE, as_runs, exclude_and_rebuild, once, recorded, row, shown, trained_pi
+from benchmarks.timing import as_runs, once, recorded, row, shown, trained_pi
 from enose_daemon import files
+from enose_daemon.files.limits import MAX_RUNS
 from enose_daemon.simulator import Synthetic
 
 RATE_HZ, PHASE_S, PAUSE_S = 100, 0.25, 0.05
-RECORDINGS = 2100
+LONGEST_WAIT_S, LONGEST_SHARE = 0.25, 0.1
+# The runs that the lab has before the import.
+FIRST_RUNS = 63
+# Nearly the 512 MiB of readings that an import may hold, and nearly the 64 MiB of one file.
+RECORDINGS, FRAMES = 2100, 310_000
+
+Job = tuple[str, Callable[[], object]]
 
 
 def during(pi: Pi, job: Callable[[], object], sample_id: int) -> tuple[float, list[float]]:
@@ -53,35 +64,66 @@ def during(pi: Pi, job: Callable[[], object], sample_id: int) -> tuple[float, li
     return took, [caller.result() for caller in callers]
 
 
-def measure(lab: str, runs: list[files.ImportedRun]) -> None:
-    sensors = len(runs[0].sensors)
-    with trained_pi(runs, Synthetic(sensors=sensors, rate_hz=RATE_HZ), baseline_s=PHASE_S, test_s=PHASE_S) as pi:
-        pi.simulator.speed, client = 1, pi.client
-        sample_id = client.predict()["run_id"]
-        jobs = {
-            "Training": partial(client.train, REFERENCE),
-            "Rebuilding": partial(exclude_and_rebuild, pi),
-            **{
-                what: partial(client.download, path, Path(pi.data.parent, "download"))
-                for what, path in (
-                    ("Exporting features.csv", "/exports/features.csv"),
-                    ("Exporting runs.xlsx", "/exports/runs.xlsx"),
-                    ("Exporting recordings", "/exports/recordings.zip"),
-                    ("A backup", "/backup"),
-                )
-            },
-        }
-        for what, job in jobs.items():
+def jobs(pi: Pi, upload: Path, count: int) -> Iterator[Job]:
+    client = pi.client
+
+    def send(replace: bool) -> None:
+        outcome = client.upload("/imports", upload, name=upload.name, replace=replace)
+        # One of them was excluded for the rebuild.
+        require((outcome["added"], outcome["excluded"]) == (count, count - 1 if replace else 0), f"it gave {outcome}")
+
+    def train() -> None:
+        model_id = client.train(REFERENCE)["model_id"]
+        require(len(client.call("GET", f"/models/{model_id}")["run_ids"]) > count / 2, "few runs were trained on")
+
+    def until_rebuilt() -> None:
+        model = next(now["model"] for _, now in client.events("status") if not now["model"]["invalid_reason"])
+        require(model["kind"] == "rebuild", "the model was not rebuilt")
+
+    yield "Importing", partial(send, replace=False)
+    yield "Training", train
+    last = next(client.runs(limit=1, purpose="training"))["id"]
+    yield "Rebuilding", lambda: (client.correct(last, excluded=True), until_rebuilt())
+    for path in ("/exports/features.csv", "/exports/runs.xlsx", "/exports/recordings.zip", "/backup"):
+        yield f"`GET {path}`", partial(client.download, path, upload.with_name("download"))
+    yield "Importing with `--replace`", partial(send, replace=True)
+    yield "Rebuilding without the replaced runs", until_rebuilt
+
+
+def of_runs(pi: Pi, runs: list[files.ImportedRun]) -> Iterator[Job]:
+    with ZipFile(upload := pi.data.parent / "runs.zip", "w") as archive:
+        files.write_folder(runs, archive)
+    return jobs(pi, upload, len(runs))
+
+
+def of_rows(pi: Pi, count: int) -> Iterator[Job]:
+    return of_runs(pi, as_runs(FIRST_RUNS + count)[FIRST_RUNS:])
+
+
+def of_recordings(pi: Pi, count: int) -> Iterator[Job]:
+    yield from of_runs(pi, recorded(FIRST_RUNS + count)[FIRST_RUNS:])
+    long = save_recording(pi.data.parent / "long.csv", FRAMES, "%d")
+    yield f"Importing one of {FRAMES:,} frames", partial(pi.client.upload, "/imports", long, name=long.name)
+
+
+def held_up(lab: str, jobs_of: Callable[[Pi, int], Iterator[Job]], count: int) -> Iterator[str]:
+    """The jobs during which a call took too long."""
+    with trained_pi(as_runs(FIRST_RUNS), Synthetic(rate_hz=RATE_HZ), baseline_s=PHASE_S, test_s=PHASE_S) as pi:
+        pi.simulator.speed, sample_id = 1, pi.client.predict()["run_id"]
+        for what, job in jobs_of(pi, count):
             took, waits = during(pi, job, sample_id)
-            row(f"{what}, {lab}", shown(took), *map(shown, waits))
+            row(f"{count:,} {lab}", what, shown(took), *map(shown, waits), f"{max(waits) / took:.1%}")
+            if max(waits) > max(LONGEST_WAIT_S, LONGEST_SHARE * took):
+                yield f"{what} ({lab})"
 
 
 if __name__ == "__main__":
-    labs = {
-        "rows": lambda: measure("36,000 rows × 128", as_runs(*LARGE)),
-        "recordings": lambda: measure(f"{RECORDINGS:,} recordings × 32", recorded(RECORDINGS)),
-    }
-    row("Job", "Its time", "`GET /status`", "`GET /predict`", "`POST /predict`", "`POST /runs`")
-    row(*["---"] * 6)
-    for name in sys.argv[1:] or labs:
-        labs[name]()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=MAX_RUNS, help="of the first lab; 0 leaves it out")
+    parser.add_argument("--recordings", type=int, default=RECORDINGS, help="of the second lab; 0 leaves it out")
+    args = parser.parse_args()
+    row("Lab", "Job", "Its time", "`GET /status`", "`GET /predict`", "`POST /predict`", "`POST /runs`", "Share")
+    row(*["---"] * 8)
+    labs = ("rows", of_rows, args.rows), ("recordings", of_recordings, args.recordings)
+    slow = [job for lab, jobs_of, count in labs if count for job in held_up(lab, jobs_of, count)]
+    require(not slow, f"calls waited too long during: {'; '.join(slow)}")
