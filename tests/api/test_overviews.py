@@ -1,9 +1,13 @@
 """The routes that the console reads, at their edges. tests/console has their main paths."""
 
+from base64 import b64decode
+
+import numpy as np
 import pytest
 from support.daemon import TEA
 from support.labs import refused, standard
 
+from enose_daemon.lab import paging
 from enose_daemon.simulator import EMPTY
 
 
@@ -27,6 +31,34 @@ def test_a_search_that_only_looks_like_a_number_a_date_or_a_pattern_finds_nothin
 def test_a_day_or_a_zone_that_cannot_be_is_refused(boardless):
     for query in "day=9999-12-31", "day=yesterday", "utc_offset=1440":
         refused(boardless, 422, "invalid-request", "GET", f"/runs?{query}")
+
+
+@pytest.mark.parametrize("few", [0, 2000])
+def test_a_day_and_an_assay_find_the_same_runs_whether_few_match_or_many(boardless, monkeypatch, few):
+    monkeypatch.setattr(paging, "FEW", few)
+    boardless.client.create_assay("other")
+    table = "date,label,a,b\n2024-01-01 12:00,x,1,2\n2024-01-02 12:00,Éclair,3,4\n2024-01-02 13:00,Z,5,6"
+    for assay in "default", "other":
+        boardless.http.post(f"/imports?layout=features&assay={assay}", content=table).raise_for_status()
+
+    def found(**query):
+        return [run["id"] for run in boardless.client.runs(limit=1, **query)]
+
+    assert (found(day="2024-01-02"), found(assay="other")) == ([6, 5, 3, 2], [6, 5, 4])
+    assert (found(day="2024-01-01", assay="other"), found(day="2024-01-03")) == ([4], [])
+    assert (found(search="éCL"), found(search="z", assay="default")) == ([5, 2], [3])
+
+
+def test_labelled_runs_come_in_pages_with_their_exact_features(boardless):
+    table = "label,a,b\nx,0.1,2\n,3,4\ny,5,6\nz,7,\nx,9,10"
+    boardless.http.post("/imports?layout=features", content=table).raise_for_status()
+    boardless.client.correct(3, excluded=True)
+    first = boardless.get("/labelled-runs", limit=2)
+    last = boardless.get("/labelled-runs", limit=2, since=first["next"])
+    runs = first["items"] + last["items"]
+    assert ([run["id"] for run in runs], last["next"]) == ([1, 4, 5], None)
+    features = [np.frombuffer(b64decode(run["features"]), "<f8") for run in runs]
+    np.testing.assert_array_equal(features, [[0.1, 2], [7, np.nan], [9, 10]])
 
 
 def test_the_choices_foretell_what_a_training_uses_and_leaves_out(trained):
