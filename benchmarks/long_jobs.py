@@ -86,8 +86,7 @@ def jobs(pi: Pi, upload: Path, count: int) -> Iterator[Job]:
     yield "Rebuilding", lambda: (client.correct(last, excluded=True), until_rebuilt())
     for path in ("/exports/features.csv", "/exports/runs.xlsx", "/exports/recordings.zip", "/backup"):
         yield f"`GET {path}`", partial(client.download, path, upload.with_name("download"))
-    yield "Importing with `--replace`", partial(send, replace=True)
-    yield "Rebuilding without the replaced runs", until_rebuilt
+    yield "Importing with `--replace`, and its rebuild", lambda: (send(replace=True), until_rebuilt())
 
 
 def of_runs(pi: Pi, runs: list[files.ImportedRun]) -> Iterator[Job]:
