@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from enose_daemon.files.text.decimals import parse_decimals
 from enose_daemon.files.text.delimited import from_text
+from enose_daemon.files.text.grid import Lines
 
 plain = st.from_regex(r"(-?([0-9]{1,7}(\.[0-9]{0,7})?|[0-9]{0,3}\.[0-9]{7,11}|[0-9]{8,15}))?", fullmatch=True)
 odd = st.text("0123456789.-+e x", max_size=4) | st.text("0123456789.", min_size=7, max_size=22)
@@ -50,3 +51,9 @@ def test_quoted_cells_are_split_as_the_csv_module_splits_them(rows):
     lines = [",".join(['"1"', "2", "3", "4", *row]) for row in rows]
     grid = from_text("run.csv", "\n".join(lines).encode(), None)
     assert [line.split(grid.separator) for line in grid.lines] == list(csv.reader(lines))
+
+
+@given(tables(st.text("aé1", max_size=20)), st.integers(0, 4))
+def test_a_column_has_the_same_cells_whether_or_not_the_heads_of_its_lines_hold_it(rows, column):
+    rows = [[*row, "x" * 40] for row in rows] * 50
+    assert Lines.of(map(",".join, rows)).cells(column, ",") == ["".join(row[column : column + 1]) for row in rows]

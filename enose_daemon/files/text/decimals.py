@@ -36,8 +36,8 @@ def parse_decimals(text: bytes, separator: str, decimal: str, width: int, column
     if len(edges) - 1 != width * (np.count_nonzero(breaks) - 1) or not breaks[edges[::width]].all():
         return None
     ends, sizes = edges[1:].reshape(-1, width), np.diff(edges).reshape(-1, width) - 1
-    wanted = (each.take(columns, axis=1) if len(columns) < width else each for each in (ends, sizes))
-    values = _short_numbers(text, *(each.ravel() for each in wanted), decimal)
+    own_ends, own_sizes = (each.take(columns, axis=1) if len(columns) < width else each for each in (ends, sizes))
+    values = _short_numbers(text, own_ends.ravel(), own_sizes.ravel(), decimal)
     if values is None:
         values = _long_numbers(text, ends, sizes, columns, decimal)
     return None if values is None else values.reshape(-1, len(columns))
@@ -106,7 +106,7 @@ def _magnitudes(text: bytes, ends: Indices, lengths: Indices, decimal: str) -> F
 def _remove_marked(words: Words, marks: Words, found: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Moves the digits before each marked byte into its place. Returns how many characters followed the mark."""
     before = marks - found
-    after = WORD - 1 - (np.bitwise_count(before) >> 3)
+    after: NDArray[np.uint8] = WORD - 1 - (np.bitwise_count(before) >> 3)
     before &= words
     words &= ~(marks * 255)
     words += before * 255

@@ -20,6 +20,8 @@ JOINER = "\x1f"
 SAMPLE_LINES = 48
 # Bytes that numpy searches at once: few enough to stay in the processor's cache.
 CHUNK = 2**18
+# A time, a phase or a label mostly lies within this many bytes of its line's start.
+HEAD = 32
 
 _CODES = ("\x1b", "\x00", "\x1a", "\x1f", "\ufeff")
 _TERMINAL_CODES = r"\x1b\[[0-9;?]*[A-Za-z]|[\x00\x1a\x1f]|" + "\ufeff"
@@ -67,14 +69,35 @@ class Lines:
             return self.data[self.starts[0] : self.ends[-1]]
         return b"\n".join(self.data[start:end] for start, end in zip(self.starts, self.ends, strict=True))
 
-    def blocks(self) -> Iterator["Lines"]:
-        size = 1 + CHUNK * len(self) // (len(self.data) + 1)
+    def blocks(self, size: int | None = None) -> Iterator["Lines"]:
+        """Of `size` lines, or else of about CHUNK bytes."""
+        span = int(self.ends.max() - self.starts.min()) if len(self) else 0
+        size = size or 1 + CHUNK * len(self) // (span + 1)
         return (self.only(slice(at, at + size)) for at in range(0, len(self), size))
 
     def cells(self, column: int, separator: str | None) -> list[str]:
         """One cell of each line; empty where the line is too short."""
         if separator is None:
             return ["".join(line.split(None, column + 1)[column : column + 1]) for line in self]
+        found = []
+        for block in self.blocks(CHUNK // HEAD):
+            heads = block._heads(column + 1, separator)
+            found += (heads or block)._cells(column, separator)
+        return found
+
+    def _heads(self, cells: int, separator: str) -> "Lines | None":
+        """The first HEAD bytes of each line, if the lines are longer and those hold this many cells."""
+        if len(self) < SAMPLE_LINES or (self.ends - self.starts).min() < HEAD:
+            return None
+        if self.data.count(separator.encode(), self.starts[0], self.starts[0] + HEAD) < cells:
+            return None
+        heads = sliding_window_view(np.frombuffer(self.data, np.uint8), HEAD)[self.starts]
+        if (heads == ord(separator)).sum(axis=1, dtype=np.uint8).min() < cells:
+            return None
+        starts = HEAD * np.arange(len(self))
+        return Lines(heads.tobytes() + bytes(HEAD), starts, starts + HEAD)
+
+    def _cells(self, column: int, separator: str) -> list[str]:
         data, found = self.data, list[str]()
         for block in self.blocks():
             low, high = block.starts.min(), block.ends.max()
