@@ -21,11 +21,13 @@ from benchmarks.imports import save_recording
 from benchmarks.pi import REFERENCE, Pi, require
 from benchmarks.timing import as_runs, once, recorded, row, shown, trained_pi
 from enose_daemon import files
+from enose_daemon.client import Client
 from enose_daemon.files.limits import MAX_RUNS
 from enose_daemon.simulator import Synthetic
 
 RATE_HZ, PHASE_S, PAUSE_S = 100, 0.25, 0.05
 LONGEST_WAIT_S, LONGEST_SHARE = 0.25, 0.1
+LONGEST_JOB_S = 1800
 # The runs that the lab has before the import.
 FIRST_RUNS = 63
 # Nearly the 512 MiB of readings that an import may hold, and nearly the 64 MiB of one file.
@@ -65,7 +67,7 @@ def during(pi: Pi, job: Callable[[], object], sample_id: int) -> tuple[float, li
 
 
 def jobs(pi: Pi, upload: Path, count: int) -> Iterator[Job]:
-    client = pi.client
+    client = Client(pi.client.url, timeout=LONGEST_JOB_S)
 
     def send(replace: bool) -> None:
         outcome = client.upload("/imports", upload, name=upload.name, replace=replace)

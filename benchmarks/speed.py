@@ -1,6 +1,7 @@
 """enose beside the usual stack, each pair measured in the same run, on simulated runs.
 
 python -m benchmarks.speed [library] [frames] [service] [growth] [idle]
+ENOSE_PEER=OTHER/bin/enose python -m benchmarks.speed evaluate      beside another version's command
 """
 
 import os
@@ -23,6 +24,7 @@ import numpy as np
 import psutil
 import serial
 
+from benchmarks.imports import save_features
 from benchmarks.peer_service import pipeline
 from benchmarks.pi import REFERENCE, Pi, require, wait_for
 from benchmarks.timing import (
@@ -162,8 +164,8 @@ def service() -> None:
         for what, sent in (("POST /predict: compute and store", body), ("GET /predict: repeat", None)):
             for clients in (CLIENTS, 1):
                 ours, theirs = medians(
-                    [requests_a_second(f"{each.url}/predict", 2, sent, clients) for each in (pi.client, other)]
-                    for _ in range(3)
+                    [requests_a_second(f"{each.url}/predict", 1, sent, clients) for each in (pi.client, other)]
+                    for _ in range(5)
                 )
                 rates = (f"{rate:,.0f} a second" for rate in (ours, theirs))
                 row(f"{what} an answer, {clients} at once", *rates, f"{ours / theirs:.1f}×")
@@ -207,6 +209,21 @@ def growth() -> None:
             row(f"{what}, 100,000 stored runs against 1,000", shown(many), shown(few), f"{many / few:.2f}× as long")
 
 
+def evaluate() -> None:
+    """Each version imports the same table into a lab of its own. Processor time, of the whole command."""
+    with tempfile.TemporaryDirectory() as folder:
+        rows = save_features(Path(folder, "table.csv"), *LARGE)
+
+        def seconds(enose: str, data: Path) -> float:
+            command(enose, "import", rows, "--data", data)()
+            before = os.times()
+            command(enose, "evaluate", "--data", data)()
+            return os.times().children_user + os.times().children_system - before.children_user - before.children_system
+
+        times = seconds(ENOSE, Path(folder, "ours")), seconds(os.environ["ENOSE_PEER"], Path(folder, "peer"))
+    quicker("enose evaluate, 36,000 stored rows × 128 features", *times)
+
+
 def idle() -> None:
     with trained_pi(as_runs(SMALL[0])) as pi:
         daemon = psutil.Process(pi.process.pid)
@@ -216,6 +233,8 @@ def idle() -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (library, frames, service, growth, idle)}
+    if "ENOSE_PEER" in os.environ:
+        parts["evaluate"] = evaluate
     row("What", "enose", "Peer", "Ratio")
     row(*["---"] * 4)
     for name in sys.argv[1:] or parts:
