@@ -1,16 +1,15 @@
 """enose serve: the daemon, until it is told to stop."""
 
 import argparse
-import ctypes
 import gc
 import logging
 import os
-import platform
 import signal
 import sys
 import threading
 from contextlib import ExitStack
 
+from enose_daemon.cli import heap
 from enose_daemon.cli.connection import configured
 from enose_daemon.cli.output import say
 
@@ -22,8 +21,7 @@ PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERR
 # A request gives up Python's lock at each call to SQLite, and beside a long job waits this long to get it back.
 # The default is 5 ms.
 SWITCH_INTERVAL_S = 0.0005
-# mallopt(3), as numbered in glibc's malloc.h.
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+TRIM_EVERY_S = 60
 
 
 class JournalFormatter(logging.Formatter):
@@ -33,7 +31,7 @@ class JournalFormatter(logging.Formatter):
 
 def run(args: argparse.Namespace) -> int:
     """Exits with EX_CONFIG (78) for what only a person can mend, so that systemd does not start it over and over."""
-    limit_heap()
+    heap.use_one()
     stop = stop_signal()
     from enose_daemon.api.server import CannotListen, notify_systemd, serving
     from enose_daemon.lab.settings import settings_from
@@ -53,24 +51,11 @@ def run(args: argparse.Namespace) -> int:
         gc.freeze()
         log.info("Serving %s at %s", settings.data, daemon.url)
         notify_systemd(f"READY=1\nSTATUS=Serving at {daemon.url}")
-        stop.wait()
+        while not stop.wait(TRIM_EVERY_S):
+            heap.trim()
         notify_systemd("STOPPING=1")
     log.info("Stopped")
     return 0
-
-
-def limit_heap() -> None:
-    """Call it before any thread starts.
-
-    glibc gives each thread a heap of its own, which stays about as large as the largest job that the thread has done.
-    Any request thread may be the next to calibrate, so memory would rise for weeks. Python's lock lets few threads
-    allocate at once, so one heap is enough. Large blocks stay out of it, and go back to the system when they are freed.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_ARENA_MAX, 1)
-        mallopt(M_MMAP_THRESHOLD, 2**20)
-        mallopt(M_TRIM_THRESHOLD, 4 * 2**20)
 
 
 def stop_signal(numbers: tuple[int, ...] = STOP_SIGNALS) -> threading.Event:
