@@ -12,7 +12,7 @@ from enose_daemon.files.text.decimals import parse_decimals
 from enose_daemon.files.text.grid import Grid, Lines
 from enose_daemon.files.text.numbers import cell_value, is_number
 
-BLOCK_CELLS = 2**15
+BLOCK_CELLS = 2**16
 SLOW_BLOCK_LINES = 256
 _COMMENT = ("# ", "//")
 

@@ -17,7 +17,8 @@ Words = NDArray[np.uint64]
 
 DIGITS = 15
 WORD = 8
-_POWERS = 10.0 ** np.arange(2 * WORD)
+# By the number of characters from the decimal sign on.
+_DIVISORS = 10.0 ** np.append(0, np.arange(2 * WORD))
 _BREAK, _COMMA, _MINUS, _SPACE, _ZERO = b"\n,- 0"
 _ZEROS = np.uint64(int.from_bytes(b"0" * WORD))
 # By the number of characters, the bits that they take at the end of a word.
@@ -35,7 +36,8 @@ def parse_decimals(text: bytes, separator: str, decimal: str, width: int, column
     edges = np.flatnonzero(breaks | (codes == ord(separator)))
     if len(edges) - 1 != width * (np.count_nonzero(breaks) - 1) or not breaks[edges[::width]].all():
         return None
-    ends, sizes = edges[1:].reshape(-1, width), np.diff(edges).reshape(-1, width) - 1
+    ends, sizes = edges[1:].reshape(-1, width), np.diff(edges).reshape(-1, width)
+    sizes -= 1
     own_ends, own_sizes = (each.take(columns, axis=1) if len(columns) < width else each for each in (ends, sizes))
     values = _short_numbers(text, own_ends.ravel(), own_sizes.ravel(), decimal)
     if values is None:
@@ -80,37 +82,45 @@ def _magnitudes(text: bytes, ends: Indices, lengths: Indices, decimal: str) -> F
     """Of the cells with these ends and lengths. None unless each is digits, with one decimal sign at most."""
     word_at = np.ndarray(len(text) - WORD + 1, "<u8", text, strides=1)
     whole: Floats | None = None
-    points = places = np.zeros(len(ends), np.uint8)
+    # For a cell that has a decimal sign, the characters from it on.
+    tails = np.zeros(len(ends), np.uint8)
     for behind in (WORD, 0) if lengths.max() > WORD else (0,):
         # Each character becomes its digit, and what stands before the cell becomes zeros.
         words = word_at[ends - (behind + WORD)]
         words ^= _ZEROS
         words &= _LAST.take(lengths - behind if behind else lengths, mode="clip")
         marks = (words.view(np.uint8) == ord(decimal) ^ _ZERO).view(np.uint64)
-        found = np.bitwise_count(marks) if marks.any() else None
-        if found is not None:
-            after = _remove_marked(words, marks, found)
-            points, places = points + found, places + found * (after + behind)
+        marked = _covering(has_mark := marks != 0)
+        found = np.bitwise_count(marks[marked])
+        if found.max(initial=0) > 1 or (found * tails[marked]).any():
+            return None
+        words[marked], after = _without_marked(words[marked], marks[marked], found)
+        tails[marked] += found * (1 + after + behind)
         if words.view(np.uint8).max() > 9:
             return None
         part = _whole_numbers(words)
-        whole = part if whole is None else part + whole * (1e8 if found is None else np.where(found, 1e7, 1e8))
-    if whole is None or not points.any():
-        return whole
-    if points.max() > 1 or points[lengths == 1].any():
+        whole = part if whole is None else part + whole * np.where(has_mark, 1e7, 1e8)
+    marked = _covering(tails != 0)
+    # A decimal sign alone is no number.
+    if whole is None or tails[marked][lengths[marked] == 1].any():
         return None
-    whole /= _POWERS.take(places)
+    whole[marked] /= _DIVISORS.take(tails[marked])
     return whole
 
 
-def _remove_marked(words: Words, marks: Words, found: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Moves the digits before each marked byte into its place. Returns how many characters followed the mark."""
+def _covering(chosen: NDArray[np.bool_]) -> Indices | slice:
+    """Their places if they are few, as a time's decimals are among counts. Otherwise all, which is quicker."""
+    return np.flatnonzero(chosen) if 4 * np.count_nonzero(chosen) < len(chosen) else slice(None)
+
+
+def _without_marked(words: Words, marks: Words, found: NDArray[np.uint8]) -> tuple[Words, NDArray[np.uint8]]:
+    """With the digits before each marked byte moved into its place; and how many characters followed the mark."""
     before = marks - found
-    after: NDArray[np.uint8] = WORD - 1 - (np.bitwise_count(before) >> 3)
+    after = WORD - 1 - (np.bitwise_count(before) >> 3)
     before &= words
     words &= ~(marks * 255)
     words += before * 255
-    return after
+    return words, after
 
 
 def _whole_numbers(words: Words) -> Floats:
