@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
+from enose_daemon.drift.space import any_by_sensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +45,12 @@ class ArrayChange:
 
     def reviving(self, x: Floats, used: Bools, per_sensor: int) -> "ArrayChange":
         """A dead sensor that reads in these reference runs is new again."""
-        reads = (self.dead & ~np.isnan(x).all(axis=0)).reshape(-1, per_sensor).any(axis=1).repeat(per_sensor)
+        reads = any_by_sensor(self.dead & ~np.isnan(x).all(axis=0), per_sensor).repeat(per_sensor)
         return self.changed(np.where(reads, -1, np.arange(len(reads))), used)[0] if reads.any() else self
 
     def bridged(self, used: Bools, per_sensor: int) -> "ArrayChange":
         """`used` is for the new features."""
-        unused = ~used.reshape(-1, per_sensor).any(axis=1).repeat(per_sensor)
+        unused = ~any_by_sensor(used, per_sensor).repeat(per_sensor)
         dead, fresh = (self.dead | self.fresh) & unused, self.fresh & ~unused
         return ArrayChange(None, fresh, dead, self.labelled | ~fresh.any(), self.old_suffice or not fresh.any())
 

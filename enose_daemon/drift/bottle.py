@@ -9,14 +9,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from enose_daemon.drift.answers import NextStep, Outcome, Verification
-from enose_daemon.drift.gaussians import GaussianClasses
+from enose_daemon.drift.gaussians import GaussianClasses, patterns, restored_covariance
 from enose_daemon.drift.method import Floats, Ints, Saved, State, damaged
-from enose_daemon.drift.space import FURTHEST, Space, mean
+from enose_daemon.drift.scatter import Scatter
+from enose_daemon.drift.space import FURTHEST, mean, median
 
 # The reference is accepted once every other class fits this many times worse, in squared distance.
 ACCEPTED = 1.2
@@ -25,8 +26,11 @@ WRONG_CLASS, CONTRADICTED = 1.38, 3.0
 # With few features such ratios come by chance, so a refusal must also be worth this many nats. Acceptance must be
 # worth this many, where a sensor's columns count as one, since they drift together.
 LEAST_EVIDENCE, ACCEPTING_EVIDENCE = 3.0, 2.0
-# Distances allow for each sensor's gain having changed, with this share of the typical squared change as variance.
-GAIN_ALLOWANCE = 0.04
+# Distances allow for changes in sensitivity, with these shares of the typical squared change as variances: for
+# features that drift alike, and for each on its own.
+ALIKE_ALLOWANCE, OWN_ALLOWANCE = 1.0, 0.03
+# The typical squared change counts up to this, so that wild readings cannot make the covariance singular.
+MOST_ALLOWED = 1e4
 # Samples count half when there are this many.
 HALF_SAMPLES = 2
 OUTCOMES: tuple[Outcome, ...] = ("accepted", "unverified", "refused")
@@ -36,11 +40,13 @@ OUTCOMES: tuple[Outcome, ...] = ("accepted", "unverified", "refused")
 class Bottle:
     """Reference runs said to be of class `label`, whose mean is `centre`, against the `classes` as they were before.
 
+    `allowance` is the covariance of the drift that is allowed for.
     `misfit` is each hypothesis's log squared distance, summed over the reference runs' mean and confirmed runs.
     On new sensors the classes are only `guessed`. `lead` is how much worse the best `rival` fits, samples included.
     """
 
     classes: GaussianClasses
+    allowance: Floats
     label: int
     centre: Floats
     misfit: Floats
@@ -51,16 +57,21 @@ class Bottle:
     lead: float = 0.0
 
     @classmethod
-    def of(cls, classes: GaussianClasses, space: Space, z: Floats, label: int, per_sensor: int) -> Self:
-        measured = space.measured(z).any(axis=0)
-        centre = np.where(measured, mean(z), np.nan)
+    def of(cls, classes: GaussianClasses, scatter: Scatter, z: Floats, label: int) -> Self:
+        measured, gain = ~np.isnan(z).all(axis=0) & scatter.used, scatter.relative_gain
+        centre, misfit = np.where(measured, mean(z), np.nan), np.zeros(len(classes.means))
         if not measured.any():
-            return cls(classes, label, centre, np.zeros(len(classes.means)), per_sensor, guessed=True, rival=label)
-        gain = space.gain
-        typical = np.median(((centre - classes.means)[:, measured] / gain[measured]) ** 2, axis=1).min()
-        allowance = np.diag(GAIN_ALLOWANCE * typical * gain**2)
-        allowing = replace(classes, drift_covariance=classes.drift_covariance + allowance)
-        return cls(classes, label, centre, np.log1p(allowing.distances(centre[None])[0]), per_sensor)
+            return cls(
+                classes, np.zeros_like(classes.within), label, centre, misfit, scatter.per_sensor, True, rival=label
+            )
+        typical = median((((centre - classes.means)[:, measured] / gain[measured]) ** 2).T).min()
+        allowance = min(typical, MOST_ALLOWED) * scatter.sensitivity_drift(ALIKE_ALLOWANCE, OWN_ALLOWANCE)
+        bottle = cls(classes, allowance, label, centre, misfit, scatter.per_sensor)
+        return bottle._with(misfit=np.log1p(bottle.allowing.distances(centre[None])[0]))
+
+    @cached_property
+    def allowing(self) -> GaussianClasses:
+        return replace(self.classes, drift_covariance=self.classes.drift_covariance + self.allowance)
 
     @cached_property
     def by_chance(self) -> float:
@@ -82,8 +93,8 @@ class Bottle:
             outcome = "accepted"
         elif may_refuse and -lead >= max(math.log(CONTRADICTED), 2 * self.by_chance):
             outcome = "refused"
-        return replace(
-            self, outcome=outcome, lead=lead, rival=self.label if self.guessed and outcome == "unverified" else rival
+        return self._with(
+            outcome=outcome, lead=lead, rival=self.label if self.guessed and outcome == "unverified" else rival
         )
 
     def confirmed(self, z: Floats, labels: Ints) -> "Bottle":
@@ -92,7 +103,7 @@ class Bottle:
         if not telling.any():
             return self
         fits = self._fits(z[telling])[np.arange(np.count_nonzero(telling)), :, labels[telling]]
-        return replace(self, misfit=self.misfit + fits.mean(axis=0))
+        return self._with(misfit=self.misfit + fits.mean(axis=0))
 
     def verification(self, names: Sequence[str]) -> Verification:
         if self.outcome == "accepted":
@@ -113,10 +124,17 @@ class Bottle:
 
     def select(self, features: Ints) -> "Bottle":
         centre = np.where(features < 0, np.nan, self.centre[features])
-        return replace(self, classes=self.classes.select(features), centre=centre)
+        allowance = replace(self.classes, within=self.allowance).select(features).within
+        return replace(self, classes=self.classes.select(features), allowance=allowance, centre=centre)
+
+    def bridged(self, classes: GaussianClasses, centre: Floats) -> "Bottle":
+        """With the evidence so far, on new sensors."""
+        return replace(self, classes=classes, allowance=np.zeros_like(classes.within), centre=centre)
 
     def state(self) -> State:
-        own = {name: getattr(self, name) for name in ("label", "centre", "misfit", "guessed", "rival", "lead")}
+        own = {
+            name: getattr(self, name) for name in ("allowance", "label", "centre", "misfit", "guessed", "rival", "lead")
+        }
         own["outcome"] = OUTCOMES.index(self.outcome)
         return {f"bottle.{name}": value for name, value in own.items()} | dict(self.classes.state("bottle"))
 
@@ -130,13 +148,27 @@ class Bottle:
         classes = GaussianClasses.restore(replace(saved, classes=len(misfit)), "bottle", features)
         outcome = OUTCOMES[int(saved.ints("bottle.outcome", below=len(OUTCOMES)))]
         guessed, lead = bool(saved.bools("bottle.guessed")), float(saved.floats("bottle.lead"))
-        return cls(classes, label, centre, misfit, per_sensor, guessed, outcome, rival, lead)
+        allowance = restored_covariance(saved, "bottle.allowance", features)
+        return cls(classes, allowance, label, centre, misfit, per_sensor, guessed, outcome, rival, lead)
+
+    def _with(self, **evidence: Any) -> Self:
+        """Without inverting the covariance again."""
+        bottle = replace(self, **evidence)
+        vars(bottle)["allowing"] = self.allowing
+        return bottle
 
     def _fits(self, z: Floats) -> Floats:
         """The log squared distance of each run, if the bottle held each class, from each class."""
-        means = self.classes.means
-        shifted = (z - self.centre)[:, None] + means
-        return np.log1p(self.classes.distances(shifted.reshape(-1, z.shape[1]))).reshape(len(z), len(means), -1)
+        means, gaps = self.classes.means, z - self.centre
+        distances = np.empty((len(z), len(means), len(means)))
+        for runs, seen in patterns(gaps):
+            rows = np.vstack([means, gaps[runs]])[:, seen]
+            products = rows @ self.allowing.precision_of(seen) @ rows.T
+            squares, count = products.diagonal(), len(means)
+            between = squares[:count, None] + squares[:count] - 2 * products[:count, :count]
+            along = 2 * products[count:, :count]
+            distances[runs] = squares[count:, None, None] + along[:, :, None] - along[:, None] + between
+        return np.log1p(distances.clip(0))
 
     def _misfit_of(self, samples: Floats) -> Floats:
         fits = self._fits(samples)
@@ -147,5 +179,5 @@ class Bottle:
         if not len(best):
             return np.zeros_like(self.misfit)
         # Runs of one class repeat each other's evidence.
-        by_kind = [np.median(best[kinds == kind], axis=0) for kind in np.unique(kinds)]
+        by_kind = [median(best[kinds == kind]) for kind in np.unique(kinds)]
         return np.asarray(np.sum(by_kind, axis=0) * len(best) / (len(best) + HALF_SAMPLES))

@@ -8,13 +8,15 @@ import numpy as np
 
 from enose_daemon.drift.caching import cached_by_mask
 from enose_daemon.drift.gaussians import GaussianClasses, patterns
-from enose_daemon.drift.method import Bools, Floats
+from enose_daemon.drift.method import Bools, Floats, Ints
 from enose_daemon.drift.period import Period
 
 # A class's odds fall as this power of (softness + squared distance): Student's t, since real scatter has long tails.
 TAIL = 2.6
 # The views' evidence overlaps: together they count as this many.
 INDEPENDENT_VIEWS = 2.0
+# A view counts by its features, up to this many for each sensor.
+MOST_COLUMNS = 2.5
 # The softness, in squared distance: this much always, and this much for each unit that classes have moved on their own.
 SOFTNESS, MOVE_SOFTNESS = 3.0, 1.8
 # The offset of an untaught smell that only another view has.
@@ -63,9 +65,8 @@ class Discriminant:
             offsets[number, 0, :count] = (
                 np.vecdot(centres, centres) + SOFTNESS + MOVE_SOFTNESS * guessed * view.own_move
             )
-        # A view counts by the sensors that it has.
-        sensors = np.array([len(np.unique(view.features // period.per_sensor)) for view in views])
-        powers = -TAIL * min(INDEPENDENT_VIEWS, len(views)) * sensors[:, None, None] / sensors.sum()
+        sizes = np.array([_size(view.features, period.per_sensor) for view in views])
+        powers = -TAIL * min(INDEPENDENT_VIEWS, len(views)) * sizes[:, None, None] / sizes.sum()
         return cls(p_t.take(np.flatnonzero(seen), axis=1), pulls, offsets, powers, len(period.labelled))
 
     def __call__(self, z: Floats) -> Odds:
@@ -80,10 +81,14 @@ class Discriminant:
         return Odds(odds, np.log(np.multiply.reduce(nearer)).tolist())
 
 
+def _size(features: Ints, per_sensor: int) -> float:
+    return min(len(features), MOST_COLUMNS * len(set((features // per_sensor).tolist())))
+
+
 def projection(classes: GaussianClasses) -> Floats:
     """P_T = Σ⁻¹Mᵀ(MΣ⁻¹Mᵀ)^(−½) for centred means M."""
     centred = classes.means - classes.means.sum(axis=0) / len(classes.means)
-    p_t = classes.precision @ centred.T
+    p_t = np.linalg.solve(classes.covariance, centred.T)
     values, axes = np.linalg.eigh(centred @ p_t)
     return np.asarray(p_t @ (axes / np.sqrt(np.abs(values) + (1e-12 * values[-1] + 1e-30))))
 

@@ -9,14 +9,9 @@ import numpy as np
 
 from enose_daemon.drift.caching import cached_by_mask
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
+from enose_daemon.drift.shrinkage import RIDGE, shrunk
 from enose_daemon.drift.space import FURTHEST, class_means
 
-# Added to every feature's variance, as a share of its variance in training.
-RIDGE = 0.0003
-# With few training runs, each feature's own variance is raised by this times (features / runs)⁴, up to a limit,
-SHRINKAGE, MOST_SHRINKAGE = 0.04, 0.05
-# and with next to none, this share of the variance between classes stands in for the scatter.
-UNSEEN_SCATTER = 0.1
 # The scatter known so far counts as this many labelled runs.
 SCATTER_RUNS = 200.0
 # How far a class is expected to move in a period, as variances in units of the scatter:
@@ -39,15 +34,13 @@ class GaussianClasses:
     drift_covariance: Floats
 
     @classmethod
-    def of(cls, z: Floats, y: Ints) -> Self:
+    def of(cls, z: Floats, y: Ints, per_sensor: int = 1, between_sensors: float = 1.0) -> Self:
         means, measured = class_means(z, y), ~np.isnan(z)
         residuals = np.where(measured, z - means[y], 0)
         seen = np.array([measured[y == label].any(axis=0) for label in range(len(means))])
         freedom = measured.sum(axis=0) - seen.sum(axis=0)
         residuals /= np.sqrt(np.maximum(freedom, 1))
-        within = residuals.T @ residuals
-        shrinkage = np.minimum(SHRINKAGE * (len(within) / (1 + freedom)) ** 4, MOST_SHRINKAGE)
-        within += np.diag(shrinkage * within.diagonal() + UNSEEN_SCATTER / (1 + freedom) ** 2)
+        within = shrunk(residuals.T @ residuals, freedom, per_sensor, between_sensors)
         # A class that saturates a sensor has no mean there. It gets the one that its other sensors suggest.
         doubt = 1 - seen.mean(axis=0)
         means, _ = cls(means, within, np.diag(doubt)).fill(np.where(seen, means, np.nan))
@@ -69,10 +62,9 @@ class GaussianClasses:
         vars(moved).update({name: vars(self)[name] for name in ("covariance", "precision") if name in vars(self)})
         return moved
 
-    def separations(self, labels: Ints | None = None) -> Floats:
-        """The squared distance from each row to the nearest one with another label. By default all labels differ."""
-        labels = np.arange(len(self.means)) if labels is None else labels
-        return np.asarray(np.where(labels[:, None] == labels, np.inf, self.distances(self.means)).min(axis=1))
+    def separations(self) -> Floats:
+        """The squared distance from each class to the nearest other."""
+        return np.asarray(np.where(np.eye(len(self.means)), np.inf, self.distances(self.means)).min(axis=1))
 
     def shift_covariance(self, shared: float, alike: float, own: float) -> Floats:
         """The covariance between the classes' moves. A change of gain moves them in proportion to their means."""
@@ -152,12 +144,6 @@ def restored_covariance(saved: Saved, name: str, features: int) -> Floats:
     if np.abs(covariance - covariance.T).max() > RIDGE / features or np.linalg.eigvalsh(covariance)[0] < -RIDGE / 4:
         raise damaged(f"{name} is not a covariance")
     return covariance
-
-
-def same_sensor(features: int, per_sensor: int) -> Bools:
-    """For each pair of features."""
-    sensors = np.arange(features) // per_sensor
-    return np.asarray(sensors[:, None] == sensors)
 
 
 def _distances(z: Floats, means: Floats, precision: Floats) -> Floats:

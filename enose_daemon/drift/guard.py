@@ -8,7 +8,7 @@ from enose_daemon.drift.answers import Verdict
 from enose_daemon.drift.bottle import LEAST_EVIDENCE
 from enose_daemon.drift.gaussians import GaussianClasses
 from enose_daemon.drift.method import Bools, Floats
-from enose_daemon.drift.space import Space, log_size, mean, median
+from enose_daemon.drift.space import Space, any_by_sensor, log_size, mean, median
 
 # One run is of another bottle than the rest if its squared distance from another class is this many times smaller.
 WRONG_RUN = 5.0
@@ -61,11 +61,22 @@ def check(
     return Verdict(not reason, reason, moved)
 
 
-def no_response(x: Floats, ratios: Bools, usual_ratio: float) -> bool:
-    """Whether new sensors, whose scale is not known, smelled nothing.
+def unread_sensors(x: Floats, expected: Bools, per_sensor: int) -> tuple[int, ...] | None:
+    """If no run has half of the sensors with `expected` features, those that no run has."""
+    wanted, read = any_by_sensor(expected, per_sensor), any_by_sensor(~np.isnan(x), per_sensor)
+    if 2 * (read & wanted).sum(axis=1).max() >= wanted.sum():
+        return None
+    return tuple(np.flatnonzero(wanted & ~read.any(axis=0)).tolist())
 
-    `ratios` marks their (Rs−R0)/R0 columns, which have no unit. `usual_ratio` is the old sensors' response there.
+
+def no_response(x: Floats, old: Space, reference: Floats, per_sensor: int) -> bool:
+    """Whether new sensors, whose scale is not known, smelled nothing. `reference` is its mean in the `old` space.
+
+    Only the columns of (Rs−R0)/R0 can be compared with the old sensors', since they have no unit.
     """
+    usual = np.abs(old.expanded(old.compressed(reference)))
+    usual_ratio = median(np.where(old.relative & old.used, usual, np.nan)[:, None])[0]
+    ratios = np.resize(old.relative.reshape(-1, per_sensor).any(axis=0), x.shape[1])
     measured = ~np.isnan(x).all(axis=0)
     size = np.abs(mean(x))
     if (ratios & measured).any() and np.median(size[ratios & measured]) < EMPTY_RUN * usual_ratio:

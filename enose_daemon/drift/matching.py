@@ -24,11 +24,11 @@ CLUSTERS = 28
 # With more classes than this there are too many labellings to try, and too few runs of each class to judge them.
 MAX_CLASSES = 20
 # Variances, in units of the scatter, of a move: shared by all classes, by those alike, a class's own, a cluster's own.
-SHARED, ALIKE, OWN, CLUSTER = 0.7, 0.2, 1.5, 0.05
+SHARED, ALIKE, OWN, CLUSTER = 0.7, 0.2, 2.5, 0.02
 # Of a single run.
 RUN = 0.5
 # κ, λ and β above.
-VOLUME, NEARNESS, ENTROPY = 5.0, 13.0, 2.0
+VOLUME, NEARNESS, ENTROPY = 10.0, 8.0, 2.0
 # Few runs say little about the shares, so β grows with them up to this many.
 ENTROPY_RUNS = 100
 

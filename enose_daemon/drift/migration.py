@@ -9,6 +9,7 @@ from enose_daemon.drift.gaussians import GaussianClasses
 from enose_daemon.drift.method import Saved, damaged
 from enose_daemon.drift.period import MAX_RUNS
 from enose_daemon.drift.prototypes import MOST_RUNS, Prototypes
+from enose_daemon.drift.scatter import Scatter
 from enose_daemon.drift.space import FURTHEST, Space
 from enose_daemon.drift.tracking import Tracking
 
@@ -32,8 +33,9 @@ def restore_version_1(tracking: Tracking, saved: Saved) -> None:
     *_, scatter_limit, _, moved, _, _ = saved.within("leeway", 0, 1e30, 7)
 
     runs = np.full(saved.classes, ASSUMED_RUNS)
-    prototypes = Prototypes.at(prior, runs, float(runs.sum()), space.used, per_sensor)
-    tracking.start(space, prior, replace(prototypes, scatter_limit=max(float(scatter_limit), 1.0)))
+    within, limit = prior.within + prior.drift_covariance, max(float(scatter_limit), 1.0)
+    scatter = Scatter(per_sensor, space.gain, within, float(runs.sum()), z[:0], limit)
+    tracking.start(space, prior, Prototypes.at(prior.means, runs, scatter))
     references = int(np.argmin(np.append(labels, -2) == labels[0])) if moved and len(z) and labels[0] >= 0 else 0
     if references:
         tracking.begin_period(z[:references], int(labels[0]))

@@ -1,6 +1,6 @@
 """The runs since the last calibration, and where they put the classes.
 
-Three views, each on some of the features, follow the classes separately. A guess that is wrong in one view is seldom
+Several views, each on some of the features, follow the classes separately. A guess that is wrong in one view is seldom
 wrong in the same way in all, so it shows as disagreement and does not confirm itself.
 """
 
@@ -34,14 +34,17 @@ class Parts(NamedTuple):
 
 
 def view_features(used: Bools, per_sensor: int, parts: Parts) -> list[Ints]:
-    """All; the later half of each sensor's columns; every other column. With few columns, each half of the sensors."""
+    """All; the later half of each sensor's columns; every other column; the first.
+
+    With few columns, each half of the sensors takes their place.
+    """
     features = np.arange(len(used))
     columns, sensors = np.unique(features[used] % per_sensor), np.unique(features[used] // per_sensor)
     if not parts.views or (len(columns) < 3 and len(sensors) < 4):
         return [features]
     if len(columns) < 3:
         return [features, *(features[np.isin(features // per_sensor, half)] for half in np.array_split(sensors, 2))]
-    subsets = columns[len(columns) // 2 :], columns[::2]
+    subsets = columns[len(columns) // 2 :], columns[::2], columns[:1]
     return [features, *(features[np.isin(features % per_sensor, subset)] for subset in subsets)]
 
 
@@ -100,10 +103,11 @@ class Period:
         return replace(self, z=np.vstack([self.z, z]), labels=np.concatenate([self.labels, labels]))
 
     def fitted(self) -> "Period":
-        first, *others = (view.fitted(self.z, self.labels, self.parts.matching) for view in self.views)
-        if self.parts.untaught:
-            others = [view.with_untaught_set_aside() for view in others]
-        return replace(self, views=(first, *others))._bounded()
+        views = tuple(
+            view.fitted(self.z, self.labels, self.parts.matching, set_aside=self.parts.untaught and number > 0)
+            for number, view in enumerate(self.views)
+        )
+        return replace(self, views=views)._bounded()
 
     def named(self, z: Floats) -> "Period":
         """Without the untaught smells that these runs belong to, now that they have labels."""

@@ -10,15 +10,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from enose_daemon.drift.bridge import Bridge
-from enose_daemon.drift.caching import cached_by_mask
-from enose_daemon.drift.gaussians import LARGEST_MEAN, GaussianClasses, patterns, restored_covariance, same_sensor
+from enose_daemon.drift.gaussians import LARGEST_MEAN, GaussianClasses, patterns
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
-from enose_daemon.drift.space import FURTHEST, mean
+from enose_daemon.drift.scatter import Scatter
+from enose_daemon.drift.space import FURTHEST, mean, median
 
-# The scatter limit is the squared Mahalanobis distance that holds this share of the training runs, each left out.
-HELD = 0.9
-# Over the χ² quantile, it is at least this share, or this many over the degrees of freedom if that is more, up to 1.
-LEAST_LIMIT, FEW_DEGREES = 0.3, 12.0
 # Other classes are expected to move by this share of the reference's move,
 FOLLOWED = 0.6
 # give or take these variances of the share: for the whole array, and for each sensor on its own.
@@ -34,20 +30,18 @@ TOLERANCE = 1.25
 COARSE_RIDGE, COARSE_DRIFT = 0.05, 0.1
 # The reference has moved if its mean has gone this share of the scatter limit further than chance explains.
 STILL = 0.25
-# Prototypes kept for a class, the most runs that one counts for, and training residuals kept for masked runs' limits.
-PER_CLASS, MOST_RUNS, KEPT_RESIDUALS = 3, 30.0, 64
+# Prototypes kept for a class, and the most runs that one counts for.
+PER_CLASS, MOST_RUNS = 3, 30.0
 
 
 class Nearness(NamedTuple):
     """A row for each run and a column for each class.
 
     `distances` are squared, in scatter limits. `novelty` is the distance over the class's limit: at most 1 within it.
-    `coarse` is the squared distance in the coarse metric, over that from the class to its nearest neighbour.
     """
 
     distances: Floats
     novelty: Floats
-    coarse: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,68 +49,41 @@ class Prototypes:
     """A row for each prototype, in class order and oldest first.
 
     Each is the mean of so many labelled `runs`, `taught` when the reference was `shifts` away from where it is now.
-    `within` is the covariance of labelled runs, from `freedom` degrees of freedom, and `residuals` a sample of them.
-    `scatter_limit` is over the χ² quantile, and `widening` is how much more the last reference runs scattered.
+    `widening` is how much more the last reference runs scattered than the labelled runs of `scatter`.
     """
 
-    per_sensor: int
-    used: Bools
+    scatter: Scatter
     labels: Ints
     taught: Floats
     shifts: Floats
     runs: Floats
-    within: Floats
-    freedom: float
-    residuals: Floats
-    scatter_limit: float = 1.0
     widening: float = 1.0
 
     @classmethod
-    def of(cls, classes: GaussianClasses, z: Floats, y: Ints, used: Bools, per_sensor: int) -> Self:
-        counts = np.bincount(y)
-        # A run pulls its class's mean towards itself, and looks nearer for it.
-        residuals = (z - classes.means[y]) * np.sqrt(counts / np.maximum(counts - 1, 1))[y, None]
-        residuals = residuals[counts[y] > 1]
-        found = cls.at(classes, np.minimum(counts, MOST_RUNS), float(len(y) - len(counts)), used, per_sensor)
-        kept = residuals[np.argsort(y[counts[y] > 1], kind="stable")[:: len(residuals) // KEPT_RESIDUALS + 1]]
-        return replace(found, residuals=kept, scatter_limit=found._held(residuals))
-
-    @classmethod
-    def at(cls, classes: GaussianClasses, runs: Floats, freedom: float, used: Bools, per_sensor: int) -> Self:
-        means, within = classes.means, classes.within + classes.drift_covariance
-        return cls(
-            per_sensor, used, np.arange(len(means)), means, np.zeros_like(means), runs, within, freedom, means[:0]
-        )
-
-    @cached_property
-    def unshifted(self) -> GaussianClasses:
-        """With no allowance for drift."""
-        return GaussianClasses(self.taught, self.within, np.zeros_like(self.within))
+    def at(cls, means: Floats, runs: Floats | Ints, scatter: Scatter) -> Self:
+        return cls(scatter, np.arange(len(means)), means, np.zeros_like(means), np.minimum(runs, MOST_RUNS))
 
     @cached_property
     def expected(self) -> GaussianClasses:
         """Where the prototypes should be now."""
         newest = self.shifts[np.append(self.firsts[1:], len(self.labels)) - 1]
-        variances = ARRAY_VARIANCE + SENSOR_VARIANCE * same_sensor(len(self.within), self.per_sensor)
+        variances = ARRAY_VARIANCE + SENSOR_VARIANCE * self.scatter.same_sensor
         drift_covariance = newest.T @ newest / max(len(newest) - 1, 1) * variances
-        return GaussianClasses(self.taught + FOLLOWED * self.shifts, self.within, drift_covariance)
-
-    @cached_property
-    def coarse(self) -> GaussianClasses:
-        """Drift spoils the fine differences between features first, so this metric sees only the large ones."""
-        expected = self.expected
-        drift_covariance = COARSE_DRIFT * expected.drift_covariance + COARSE_RIDGE * np.eye(len(self.within))
-        return replace(expected, drift_covariance=drift_covariance)
-
-    @cached_property
-    def coarse_separations(self) -> Floats:
-        return self.coarse.separations(self.labels) + 1e-9
+        return GaussianClasses(self.taught + FOLLOWED * self.shifts, self.scatter.within, drift_covariance)
 
     @cached_property
     def isolation(self) -> Floats:
-        """The log of each class's squared coarse distance from its nearest neighbour, over the median class's."""
-        separations = np.minimum.reduceat(self.coarse_separations, self.firsts)
-        return np.asarray(np.log(separations / np.median(separations)))
+        """The log of each class's squared distance from its nearest neighbour, over the median class's.
+
+        Drift spoils the fine differences between features first, so the metric is coarse: it sees only the large ones.
+        """
+        means, covariance = self.expected.means, self.scatter.within + COARSE_DRIFT * self.expected.drift_covariance
+        covariance.ravel()[:: len(covariance) + 1] += COARSE_RIDGE
+        products = means @ np.linalg.solve(covariance, means.T)
+        distances = np.abs(products.diagonal()[:, None] + products.diagonal() - 2 * products) + 1e-9
+        nearest = np.where(self.labels[:, None] == self.labels, np.inf, distances).min(axis=1)
+        separations = np.minimum.reduceat(nearest, self.firsts)
+        return np.asarray(np.log(separations / median(separations[:, None])))
 
     @cached_property
     def firsts(self) -> Ints:
@@ -124,22 +91,15 @@ class Prototypes:
         return np.flatnonzero(np.diff(self.labels, prepend=-1))
 
     @cached_property
-    def unit(self) -> float:
-        """The scatter limit, as a squared distance over all features."""
-        return self.scatter_limit * float(chi2_quantile(int(self.used.sum())))
-
-    @cached_property
     def drifted(self) -> Floats:
         """The reference's squared move since each prototype was taught, in scatter limits."""
-        return np.asarray(np.vecdot(self.shifts @ self.unshifted.precision, self.shifts).clip(0) / self.unit)
+        return np.asarray(
+            np.vecdot(self.shifts @ self.scatter.centred.precision, self.shifts).clip(0) / self.scatter.unit
+        )
 
     @cached_property
     def class_drifted(self) -> Floats:
         return np.asarray(np.minimum.reduceat(self.drifted, self.firsts))
-
-    @cached_property
-    def class_runs(self) -> Floats:
-        return np.asarray(np.maximum.reduceat(self.runs, self.firsts))
 
     @cached_property
     def stale(self) -> Bools:
@@ -155,15 +115,15 @@ class Prototypes:
     def distances(self, z: Floats) -> Floats:
         """From each run to each prototype, in scatter limits for the features that the run has."""
         if not np.isnan(z).any():
-            return self.expected.distances(z) / self.unit
+            return self.expected.distances(z) / self.scatter.unit
         distances = self.expected.distances(z)
         for runs, seen in patterns(z):
-            distances[runs] /= self._unit_for(seen)
+            distances[runs] /= self.scatter.unit_for(seen)
         return distances
 
     def nearness(self, z: Floats) -> Nearness:
         distances = self.distances(z)
-        measures = [distances, distances / self.limits, self._coarse(z)]
+        measures = [distances, distances / self.limits]
         if len(self.firsts) == len(self.labels):
             return Nearness(*measures)
         return Nearness(*np.minimum.reduceat(measures, self.firsts, axis=2))
@@ -202,7 +162,9 @@ class Prototypes:
         novelty = (self.distances(run[None])[0] / self.limits)[own]
         row = own[novelty.argmin()]
         expected = self.expected.means[row]
-        filled = GaussianClasses(expected[None], self.within, self.expected.drift_covariance).fill(run[None])[0][0]
+        filled = GaussianClasses(expected[None], self.scatter.within, self.expected.drift_covariance).fill(run[None])[
+            0
+        ][0]
         if novelty.min() > 1:
             return self._with(label, filled, 1.0, without=own[: max(len(own) + 1 - PER_CLASS, 0)])
         # Kalman's update: the more the sensors have moved since, the less the earlier runs count.
@@ -215,72 +177,59 @@ class Prototypes:
         centre = self.expected.fill(centre_of(z)[None])[0][0]
         return self._with(label, centre, min(len(z), MOST_RUNS), without=np.flatnonzero(self.labels == label))
 
-    def with_scatter(self, z: Floats) -> "Prototypes":
-        """With the scatter of these runs of a new class, such as its dose, pooled into the covariance."""
-        residuals, freedom = np.nan_to_num(z - centre_of(z)), self.freedom + len(z) - 1
-        if len(z) < 2:
-            return self
-        within = (max(self.freedom, 1) * self.within + residuals.T @ residuals) / (max(self.freedom, 1) + len(z) - 1)
-        return replace(self, within=within, freedom=freedom)
+    def with_class(self, z: Floats) -> "Prototypes":
+        """With a class more. The scatter of its runs, such as their dose, is pooled into the covariance."""
+        pooled = replace(self, scatter=self.scatter.pooled(np.nan_to_num(z - centre_of(z))))
+        return pooled.retaught(z, len(self.firsts))
+
+    def shares_seen(self, shift: Floats, added: Bools) -> Floats:
+        """How much of the reference's shift each class had already undergone, if it was `added` since a calibration.
+
+        Drift is mostly unlike the differences between classes, so generalised least squares can tell the two apart.
+        """
+        shares = np.zeros(len(added))
+        if not added.any() or not shift.any():
+            return shares
+        means = np.array([self.position(label) for label in range(len(shares))])
+        centred = means - means[~added].mean(axis=0)
+        between = centred[~added].T @ centred[~added] / np.count_nonzero(~added)
+        between += np.diag(between.diagonal()) / 10
+        direction = np.linalg.solve(self.scatter.centred.covariance + between, shift)
+        shares[added] = (centred[added] @ direction / (shift @ direction + 1e-12)).clip(0, 1)
+        return shares
 
     def select(self, features: Ints) -> "Prototypes":
         """A feature of -1 is a new one, which plays no part."""
-        kept = self.unshifted.select(features)
-        shifts, residuals = (part.take(features, axis=1) * (features >= 0) for part in (self.shifts, self.residuals))
-        used = self.used[features] & (features >= 0)
-        return replace(self, used=used, taught=kept.means, shifts=shifts, within=kept.within, residuals=residuals)
+        taught, shifts = (part.take(features, axis=1) * (features >= 0) for part in (self.taught, self.shifts))
+        return replace(self, scatter=self.scatter.select(features), taught=taught, shifts=shifts)
 
     def bridged(self, bridge: Bridge, new: Bools) -> "Prototypes":
         taught, shifts = (part @ bridge.blend.T for part in (self.taught, self.shifts))
         return replace(
             self,
-            used=bridge.space.used,
+            scatter=self.scatter.bridged(bridge),
             taught=(taught + FOLLOWED * shifts * new).clip(-FURTHEST, FURTHEST),
             shifts=(shifts * ~new).clip(-FURTHEST, FURTHEST),
-            within=bridge.covariance(self.within),
-            residuals=self.residuals[:0] @ bridge.blend.T,
         )
 
     def state(self) -> State:
-        names = ("labels", "taught", "shifts", "runs", "within", "freedom", "residuals", "scatter_limit", "widening")
-        return {f"prototypes.{name}": getattr(self, name) for name in names}
+        names = ("labels", "taught", "shifts", "runs", "widening")
+        return {**self.scatter.state(), **{f"prototypes.{name}": getattr(self, name) for name in names}}
 
     @classmethod
-    def restore(cls, saved: Saved, used: Bools, per_sensor: int) -> Self:
-        labels, features = saved.ints("prototypes.labels", None, below=saved.classes), len(used)
+    def restore(cls, saved: Saved, gain: Floats, per_sensor: int) -> Self:
+        labels = saved.ints("prototypes.labels", None, below=saved.classes)
         counts = np.bincount(labels, minlength=saved.classes)
-        residuals = saved.floats("prototypes.residuals", None, features, missing=True)
         if (np.diff(labels) < 0).any() or not 0 < counts.min() <= counts.max() <= PER_CLASS:
             raise damaged("its prototypes do not match its classes")
-        if len(residuals) > KEPT_RESIDUALS or (np.abs(residuals) > LARGEST_MEAN).any():
-            raise damaged("its residuals are too many or too large")
         return cls(
-            per_sensor,
-            used,
+            Scatter.restore(saved, gain, per_sensor),
             labels,
-            saved.within("prototypes.taught", -LARGEST_MEAN, LARGEST_MEAN, len(labels), features),
-            saved.within("prototypes.shifts", -FURTHEST, FURTHEST, len(labels), features),
+            saved.within("prototypes.taught", -LARGEST_MEAN, LARGEST_MEAN, len(labels), len(gain)),
+            saved.within("prototypes.shifts", -FURTHEST, FURTHEST, len(labels), len(gain)),
             saved.within("prototypes.runs", 1, MOST_RUNS, len(labels)),
-            restored_covariance(saved, "prototypes.within", features),
-            float(saved.within("prototypes.freedom", 0, 1e15)),
-            residuals,
-            float(saved.within("prototypes.scatter_limit", LEAST_LIMIT, 1e30)),
             float(saved.within("prototypes.widening", 1, 1e30)),
         )
-
-    def _coarse(self, z: Floats) -> Floats:
-        if not np.isnan(z).any():
-            return self.coarse.distances(z) / self.coarse_separations
-        found = np.empty((len(z), len(self.labels)))
-        for runs, seen in patterns(z):
-            coarse, separations = self._coarse_for(seen)
-            found[runs] = coarse.distances(z[runs][:, seen]) / separations
-        return found
-
-    @cached_by_mask
-    def _coarse_for(self, seen: Bools) -> tuple[GaussianClasses, Floats]:
-        coarse = self.coarse.select(np.flatnonzero(seen))
-        return coarse, coarse.separations(self.labels) + 1e-9
 
     def _best_taught(self, label: int) -> int:
         own = np.flatnonzero(self.labels == label)
@@ -298,35 +247,7 @@ class Prototypes:
             runs=np.append(self.runs, runs)[rows],
         )
 
-    @property
-    def _least_limit(self) -> float:
-        return min(max(FEW_DEGREES / max(self.freedom, 1), LEAST_LIMIT), 1.0)
-
-    def _held(self, residuals: Floats) -> float:
-        """The distance that holds most of these training residuals, over the χ² quantile."""
-        features = (~np.isnan(residuals) & self.used).sum(axis=1)
-        if not features.any():
-            return 1.0
-        distances = replace(self.unshifted, means=np.zeros((1, len(self.used)))).distances(residuals)[:, 0]
-        # Sherman and Morrison's formula gives the distance that a run would have had if it had been left out.
-        left_out = distances / np.maximum(1 - distances / max(self.freedom, 1), 0.01) / chi2_quantile(features)
-        return max(float(np.quantile(left_out[features > 0], HELD)), self._least_limit)
-
-    @cached_by_mask
-    def _unit_for(self, seen: Bools) -> float:
-        if seen[self.used].all():
-            return self.unit
-        relative = self._held(np.where(seen, self.residuals, np.nan)) / self._held(self.residuals)
-        return max(self.scatter_limit * relative, self._least_limit) * float(
-            chi2_quantile(int((seen & self.used).sum()))
-        )
-
 
 def centre_of(z: Floats) -> Floats:
     """NaN where no run measured the feature."""
     return np.where(np.isnan(z).all(axis=0), np.nan, mean(z))
-
-
-def chi2_quantile(features: Floats | Ints | int) -> Floats:
-    """Close to the 0.9 quantile."""
-    return np.asarray(features + 1.3 * (2 * features) ** 0.5 + 0.1)

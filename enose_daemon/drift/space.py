@@ -113,6 +113,11 @@ def response(x: Floats, relative: Bools) -> Floats:
     return np.where(relative, np.log1p(np.maximum(x, SMALLEST_RATIO - 1)), x)
 
 
+def any_by_sensor(features: Bools, per_sensor: int) -> Bools:
+    """Whether any of a sensor's features is marked, along the last axis."""
+    return np.asarray(features.reshape(*features.shape[:-1], features.shape[-1] // per_sensor, per_sensor).any(axis=-1))
+
+
 def mean(values: Floats) -> Floats:
     """Each column's mean over the runs that measured it, and 0 if none did."""
     measured = ~np.isnan(values)

@@ -1,46 +1,67 @@
 """Whether the evidence about a run, taken together, is enough for "ok".
 
-The weights are of natural logarithms. They were fitted to public recordings: docs/accuracy.md says which.
+The weights were fitted to public recordings, each with its sign fixed beforehand: docs/accuracy.md says to which.
 """
 
 from collections.abc import Sequence
-from math import log
+from math import log, log1p
+from operator import mul
 from typing import NamedTuple
 
 from enose_daemon.drift.discriminant import Odds
 from enose_daemon.drift.prototypes import Nearness
 
 # The views' log odds count up to this: samples taught the views, so they can be sure and wrong.
-ODDS, MOST_LOG_ODDS = 0.4, 10.0
-# Distances below this logarithm say no more.
-LEAST_LOG = -2.0
-# A stale class's run may lie this share of the reference's move away in the coarse metric. Further out it needs
-# these log odds, or this many of the period's runs to have been taken for the class.
-EXPLAINED, SURE_LOG_ODDS, CORROBORATING_RUNS = 0.3, 5.5, 9
-# With no class stale, a run of a class taught by this many runs needs this margin: an untaught smell can lie within a
-# class's limit, but seldom so much nearer to it than to the next class. So does a run of a class with a single label,
-# which does not show how far the class reaches.
-WELL_TAUGHT, LEAST_MARGIN = 9, 0.7
+MOST_LOG_ODDS = 14.0
+# A novelty under this says no more, nor do margins outside these logarithms, nor more runs than these.
+LEAST_NOVELTY, MARGINS, MOST_RUNS = 0.135, (-1.0, 0.2), 20
+# With fewer degrees of freedom than this, training did not show how the classes differ well enough to outlast drift.
+# That counts in full at the first of these log odds, and not at all from the second.
+WELL_TRAINED, UNDERTRAINED_ODDS = 256, (4.0, 12.0)
 TINY = 1e-12
 
 
-class Weights(NamedTuple):
-    """Support is the sum of the terms, and must be positive."""
+class Terms(NamedTuple):
+    """Support is the sum of these times their weights, and must be positive. Most are natural logarithms."""
 
     constant: float
-    coarse: float
-    margin: float
-    widest_margin: float
+    odds: float
+    novelty: float
+    untaught: float
+    isolation: float
+    undertrained: float
     unverified: float
+    margin: float = 0.0
+    runs: float = 0.0
+    own_move: float = 0.0
+    drifted: float = 0.0
+    widening: float = 0.0
 
 
-# For a class with no label since the sensors moved. The margin counts above all when another prototype is nearer.
-STALE = Weights(constant=3.1, coarse=-0.8, margin=8.0, widest_margin=0.2, unverified=-7.0)
-NOVELTY, UNTAUGHT, ISOLATION, WIDENING = -0.6, -0.7, 5.0, -1.6
-# For a class with one. Its prototype is then nearer to every smell than the stale ones are, so the second set is
-# added in proportion to how stale the other classes are.
-CURRENT = Weights(constant=-0.45, coarse=-0.5, margin=0.0, widest_margin=0.0, unverified=-1.0)
-AMONG_STALE = Weights(constant=-4.5, coarse=-0.5, margin=0.8, widest_margin=2.0, unverified=0.0)
+# For a class with no label since the sensors moved, and for one with.
+STALE = Terms(
+    constant=-1.97,
+    odds=0.6,
+    novelty=-0.8,
+    untaught=-0.2,
+    isolation=0.83,
+    undertrained=-2.3,
+    unverified=-0.2,
+    margin=2.5,
+    runs=0.4,
+    own_move=-0.82,
+)
+CURRENT = Terms(
+    constant=-2.53,
+    odds=0.26,
+    novelty=-1.76,
+    untaught=-0.2,
+    isolation=0.6,
+    undertrained=-3.6,
+    unverified=-0.2,
+    drifted=-3.0,
+    widening=-1.17,
+)
 
 
 class Evidence(NamedTuple):
@@ -50,18 +71,22 @@ class Evidence(NamedTuple):
     untaught: float
     distances: list[float]
     novelty: list[float]
-    coarse: list[float]
 
 
 class ClassHistory(NamedTuple):
-    """The lists have an entry for each class: see Prototypes. `runs` were taken for it in this period."""
+    """The lists have an entry for each class: see Prototypes. `runs` were taken for it in this period.
+
+    `shift` is the reference's squared move at the last calibration, in scatter limits. See View for `own_move`.
+    """
 
     stale: Sequence[bool]
     drifted: Sequence[float]
     isolation: Sequence[float]
-    labelled_runs: Sequence[float]
     runs: Sequence[int]
     widening: float
+    freedom: float
+    shift: float
+    own_move: float
 
 
 def evidence(odds: Odds, nearness: Nearness) -> list[Evidence]:
@@ -70,24 +95,22 @@ def evidence(odds: Odds, nearness: Nearness) -> list[Evidence]:
 
 def supported(label: int, run: Evidence, history: ClassHistory, verified: bool) -> bool:
     probability, rival = run.probabilities[label], min(run.distances[:label] + run.distances[label + 1 :])
-    log_odds = min(log(probability / (1 - probability + TINY)), MOST_LOG_ODDS)
-    margin = log((rival + TINY) / (run.distances[label] + TINY))
-    coarse = max(log(run.coarse[label] + TINY), LEAST_LOG)
-
-    def weighed(weights: Weights) -> float:
-        total = weights.constant + weights.coarse * coarse + weights.margin * min(margin, weights.widest_margin)
-        return total if verified else total + weights.unverified
-
-    needs_margin = not 1 < round(history.labelled_runs[label]) < WELL_TAUGHT
-    if margin < LEAST_MARGIN and needs_margin and not any(history.stale):
-        return False
-    if not history.stale[label]:
-        staleness = [min(drifted, 1) for other, drifted in enumerate(history.drifted) if other != label]
-        return ODDS * log_odds + weighed(CURRENT) + sum(staleness) / len(staleness) * weighed(AMONG_STALE) > 0
-
-    explained = run.coarse[label] <= EXPLAINED * history.drifted[label]
-    if not (explained or log_odds > SURE_LOG_ODDS or history.runs[label] >= CORROBORATING_RUNS):
-        return False
-    of_run = NOVELTY * max(log(run.novelty[label] + TINY), LEAST_LOG) + UNTAUGHT * run.untaught
-    of_class = ISOLATION * min(max(history.isolation[label], -1), 1) + WIDENING * log(history.widening)
-    return ODDS * log_odds + weighed(STALE) + of_run + of_class > 0
+    odds = min(log(probability / (1 - probability + TINY)), MOST_LOG_ODDS)
+    moved = min(max(history.shift, *history.drifted), 1)
+    unsure = max(UNDERTRAINED_ODDS[1] - odds, 0) / (UNDERTRAINED_ODDS[1] - UNDERTRAINED_ODDS[0])
+    terms = Terms(
+        constant=1,
+        odds=odds,
+        novelty=log(max(run.novelty[label], LEAST_NOVELTY)),
+        margin=min(max(log((rival + TINY) / (run.distances[label] + TINY)), MARGINS[0]), MARGINS[1]),
+        untaught=run.untaught,
+        runs=log1p(min(history.runs[label], MOST_RUNS)),
+        isolation=min(max(history.isolation[label], -1), 1),
+        drifted=log1p(history.drifted[label]),
+        own_move=log1p(history.own_move),
+        widening=log(history.widening),
+        undertrained=moved * unsure * max(log(WELL_TRAINED / max(history.freedom, 1)), 0),
+        unverified=not verified,
+    )
+    support: float = sum(map(mul, terms, STALE if history.stale[label] else CURRENT))
+    return support > 0

@@ -17,8 +17,10 @@ from enose_daemon.drift.discriminant import Discriminant, Odds, has_gaps, masked
 from enose_daemon.drift.gaussians import GaussianClasses
 from enose_daemon.drift.method import Bools, Floats, Ints, Method, Saved, State, damaged
 from enose_daemon.drift.period import KEPT_RUNS, Parts, Period, view_features
-from enose_daemon.drift.prototypes import FOLLOWED, Nearness, Prototypes, centre_of, chi2_quantile
-from enose_daemon.drift.space import FURTHEST, Space, guess_transforms, median
+from enose_daemon.drift.prototypes import FOLLOWED, Nearness, Prototypes, centre_of
+from enose_daemon.drift.scatter import Scatter, chi2_quantile
+from enose_daemon.drift.shrinkage import share_between_sensors
+from enose_daemon.drift.space import FURTHEST, Space, any_by_sensor, guess_transforms
 from enose_daemon.drift.statuses import CALIBRATE, MEASURE_AGAIN, Doubt, Standing
 from enose_daemon.drift.support import ClassHistory, evidence
 
@@ -60,8 +62,10 @@ class Tracking(Method):
     def fit(self, x: Floats, y: Ints) -> None:
         space = Space.of(x, y, self.transforms or guess_transforms(x, self.features_per_sensor))
         z = space(x)
-        classes = GaussianClasses.of(z, y)
-        self.start(space, classes, Prototypes.of(classes, z, y, space.used, self.features_per_sensor))
+        shared = share_between_sensors(z, y, self.features_per_sensor)
+        classes = GaussianClasses.of(z, y, self.features_per_sensor, shared)
+        scatter = Scatter.of(classes, z, y, space.gain, self.features_per_sensor, shared)
+        self.start(space, classes, Prototypes.at(classes.means, np.bincount(y), scatter))
 
     def start(self, space: Space, classes: GaussianClasses, prototypes: Prototypes) -> None:
         count, features = classes.means.shape
@@ -102,7 +106,8 @@ class Tracking(Method):
         z = self._z(x)
         odds, standing = self._odds(z), self._standing([""] * len(self.added))
         labels, runs = odds.probabilities.argmax(axis=1).tolist(), evidence(odds, self._nearness(z))
-        return np.where(self._well_measured(z), questions.values(standing, labels, runs, self._unlocked(z)), 0)
+        settled = questions.settled_by(z, self._old_features(self.recent), self.prototypes.expected)
+        return np.where(self._well_measured(z), questions.values(standing, labels, runs, settled), 0)
 
     def known(self, x: Floats) -> Bools:
         """The runs that are near enough to a class to teach."""
@@ -126,20 +131,22 @@ class Tracking(Method):
     def check_calibration(self, x: Floats, label: int, names: Sequence[str]) -> Verdict:
         change, per_sensor = self.change, self.features_per_sensor
         space, classes, recent = self.space, self._verified_classes(x, label), self.recent
+        scatter = self.prototypes.scatter
         if change.origin is not None:
             space, classes, recent = space.select(change.origin), classes.select(change.origin), recent[:0]
+            scatter = scatter.select(change.origin)
         z = space(x)
         verdict = guard.check(space, classes, z, label, names, per_sensor)
-        expected = self._by_sensor(space.used | change.fresh)
-        unread = expected & ~self._by_sensor(~np.isnan(x)).any(axis=0)
-        if 2 * (self._by_sensor(~np.isnan(x)) & expected).sum(axis=1).max() < expected.sum():
-            reason = "Most sensors gave no usable reading. Check the board."
-            return Verdict(False, reason, verdict.moved, sensors=tuple(np.flatnonzero(unread).tolist()))
-        if change.origin is not None and not change.old_suffice and self._no_response(x, label):
+        if (unread := guard.unread_sensors(x, space.used | change.fresh, per_sensor)) is not None:
+            return Verdict(
+                False, "Most sensors gave no usable reading. Check the board.", verdict.moved, sensors=unread
+            )
+        new_board = change.origin is not None and not change.old_suffice
+        if new_board and guard.no_response(x, self.space, self.period.classes.means[label], per_sensor):
             return Verdict(False, "The new sensors did not respond. Is the vial empty?", verdict.moved)
         if not verdict.passed:
             return verdict
-        bottle = Bottle.of(classes, space, z, label, per_sensor).judged(recent)
+        bottle = Bottle.of(classes, scatter, z, label).judged(recent)
         if bottle.outcome == "refused" or (bottle.outcome == "unverified" and bottle.looks_wrong):
             reason = f"The reference smelled more like {names[bottle.rival]} than {names[label]}. Check the bottle."
             return Verdict(False, reason, verdict.moved)
@@ -158,7 +165,7 @@ class Tracking(Method):
         if self.bottle and self.bottle.outcome == "refused":
             self.period = self.period.undone()
         classes = self._verified_classes(x, label)
-        bottle = Bottle.of(classes, self.space, self._z(x), label, self.features_per_sensor)
+        bottle = Bottle.of(classes, self.prototypes.scatter, self._z(x), label)
         # The caller has chosen to calibrate, so only later runs can refuse it.
         bottle = bottle.judged(self.recent, may_refuse=False)
         still = not self.prototypes.has_moved(self._old_features(self._z(x)), label)
@@ -166,7 +173,7 @@ class Tracking(Method):
         if self.change.origin is not None:
             self._bridge(x, label, self.change.origin)
             classes, still = self.period.classes, False
-            bottle = replace(bottle, classes=classes, centre=self.period.classes.fill(self.space(x))[0].mean(axis=0))
+            bottle = bottle.bridged(classes, classes.fill(self.space(x))[0].mean(axis=0))
         self.bottle = None if bottle.outcome == "accepted" else bottle
         self.cusum = self.cusum.after_still_reference() if still else Cusum.zero(*classes.means.shape)
         self.begin_period(self.space(x), label)
@@ -175,7 +182,7 @@ class Tracking(Method):
         centre = centre_of(z)
         before = self.reference_mean if label == self.reference else self.prototypes.position(label)
         before = np.where(self.change.fresh & ~np.isnan(centre) & ~self.change.labelled[label], centre, before)
-        seen_already = self._shares_seen(np.nan_to_num(centre - before))
+        seen_already = self.prototypes.shares_seen(np.nan_to_num(centre - before), self.added)
         if seen_already.any():
             self.period = self.period.moved(-FOLLOWED * np.outer(seen_already, np.nan_to_num(centre - before)))
         self.prototypes = self.prototypes.calibrated(z, label, before, 1 - seen_already)
@@ -231,7 +238,7 @@ class Tracking(Method):
 
     def add_class(self, x: Floats) -> None:
         z, label = self._z(x), len(self.added)
-        self.prototypes = self.prototypes.with_scatter(z).retaught(z, label)
+        self.prototypes = self.prototypes.with_class(z)
         self.period = self.period.with_class(self.prototypes.taught[-1])
         self.added = np.append(self.added, True)
         self._after_labels(z, np.full(len(z), label))
@@ -264,7 +271,7 @@ class Tracking(Method):
     def restore(self, saved: Saved) -> None:
         self.space = Space.restore(saved, self.features_per_sensor)
         features = len(self.space.knee)
-        self.prototypes = Prototypes.restore(saved, self.space.used, self.features_per_sensor)
+        self.prototypes = Prototypes.restore(saved, self.space.gain, self.features_per_sensor)
         self.cusum, self.change = Cusum.restore(saved, features), ArrayChange.restore(saved, features)
         self.bottle = (
             Bottle.restore(saved, features, self.features_per_sensor) if "bottle.label" in saved.arrays else None
@@ -294,7 +301,16 @@ class Tracking(Method):
 
     def _standing(self, names: Sequence[str]) -> Standing:
         cusum, change, prototypes = self.cusum, self.change, self.prototypes
-        by_class = prototypes.stale.tolist(), prototypes.class_drifted.tolist(), prototypes.isolation.tolist()
+        history = ClassHistory(
+            prototypes.stale.tolist(),
+            prototypes.class_drifted.tolist(),
+            prototypes.isolation.tolist(),
+            self.period.runs_by_class,
+            prototypes.widening,
+            prototypes.scatter.freedom,
+            self.period.shift / prototypes.scatter.unit,
+            self.period.views[0].own_move,
+        )
         return Standing(
             names,
             self.reference,
@@ -302,8 +318,8 @@ class Tracking(Method):
             cusum.due,
             cusum.reference_moved,
             tuple(self.drift().sensors) if cusum.due else (),
-            ClassHistory(*by_class, prototypes.class_runs.tolist(), self.period.runs_by_class, prototypes.widening),
-            (cusum.by_class > 0).tolist(),
+            history,
+            cusum.by_class.tolist(),
             cusum.cleared.tolist(),
             [] if change.old_suffice else np.flatnonzero(~change.labelled).tolist(),
         )
@@ -324,20 +340,10 @@ class Tracking(Method):
         """A product that has moved while the reference has not must not take its class with it."""
         distances, prototypes = self.period.classes.distances(z), self.prototypes
         features = self.space.measured(z).sum(axis=1)
-        limit = max(prototypes.scatter_limit * prototypes.widening, 1) * chi2_quantile(features)
+        limit = max(prototypes.scatter.limit * prototypes.widening, 1) * chi2_quantile(features)
         limit = limit + LEARNED_SHIFT * self.period.shift
         followed = (distances.min(axis=1) <= LEARNED_WITHIN * limit) & ~self.cusum.cleared[distances.argmin(axis=1)]
         return np.asarray(followed | (nearness.novelty.min(axis=1) <= 1) | (not self.change.labelled.all()))
-
-    def _unlocked(self, z: Floats) -> Floats:
-        """For each run, how many of the recent doubtful samples are nearer to it than to any prototype."""
-        if not len(self.recent):
-            return np.zeros(len(z))
-        classes, recent = self.prototypes.expected, self._old_features(self.recent)
-        nearest = classes.distances(recent).min(axis=1, keepdims=True)
-        return np.asarray(
-            (classes.at(classes.fill(z)[0]).distances(recent) < questions.NEARER * nearest).sum(axis=0), dtype=float
-        )
 
     def _after_labels(self, z: Floats, y: Ints) -> None:
         count, awaited = len(self.added), not self.change.labelled.all()
@@ -378,30 +384,13 @@ class Tracking(Method):
         if self.added.any():
             # A class that was added on drifted sensors would be the nearest to every drifted reference.
             shift = np.nan_to_num(centre_of(self._z(x)) - now.means[label])
-            now = now.at(now.means - np.outer(self._shares_seen(shift), shift))
+            now = now.at(now.means - np.outer(self.prototypes.shares_seen(shift, self.added), shift))
         if bottle is None or bottle.guessed or (bottle.lead > 0 and self.prototypes.has_moved(self._z(x), label)):
             return now
         before = bottle.classes
         shift = np.nan_to_num(bottle.centre - before.means[bottle.label])
         added_since = [self.prototypes.position(new) - shift for new in range(len(before.means), len(now.means))]
         return before.at(np.vstack([before.means, *added_since]))
-
-    def _shares_seen(self, shift: Floats) -> Floats:
-        """How much of the reference's shift each class had already undergone when it was added.
-
-        Drift is mostly unlike the differences between classes, so generalised least squares can tell the two apart.
-        """
-        shares = np.zeros(len(self.added))
-        if not self.added.any() or not shift.any():
-            return shares
-        prototypes = self.prototypes
-        means = np.array([prototypes.position(label) for label in range(len(shares))])
-        centred = means - means[~self.added].mean(axis=0)
-        between = centred[~self.added].T @ centred[~self.added] / np.count_nonzero(~self.added)
-        between += np.diag(between.diagonal()) / 10
-        direction = np.linalg.solve(prototypes.unshifted.covariance + between, shift)
-        shares[self.added] = (centred[self.added] @ direction / (shift @ direction + 1e-12)).clip(0, 1)
-        return shares
 
     def _bridge(self, x: Floats, label: int, origin: Ints) -> None:
         classes = self.period.views[0].next_prior()
@@ -410,13 +399,6 @@ class Tracking(Method):
         self.change = self.change.bridged(found.space.used, self.features_per_sensor)
         self.reference_mean = found.blend @ self.reference_mean
         self.period = Period.begin(self.parts, self.features_per_sensor, found.classes(classes), self._view_features())
-
-    def _no_response(self, x: Floats, label: int) -> bool:
-        space, per_sensor = self.space, self.features_per_sensor
-        usual = np.abs(space.expanded(space.compressed(self.period.classes.means[label])))
-        usual_ratio = median(np.where(space.relative & space.used, usual, np.nan)[:, None])[0]
-        ratios = np.resize(space.relative.reshape(-1, per_sensor).any(axis=0), x.shape[1])
-        return guard.no_response(x, ratios, float(usual_ratio))
 
     def _odds(self, z: Floats) -> Odds:
         return masked_odds(self.period, z, self.space.used) if has_gaps(z) else self.discriminant(z)
@@ -436,12 +418,7 @@ class Tracking(Method):
         return np.asarray(2 * read >= max(self._by_sensor(self.space.used).sum(), 1))
 
     def _by_sensor(self, features: Bools) -> Bools:
-        """Whether any of a sensor's features is marked."""
-        return np.asarray(
-            features.reshape(
-                *features.shape[:-1], features.shape[-1] // self.features_per_sensor, self.features_per_sensor
-            ).any(axis=-1)
-        )
+        return any_by_sensor(features, self.features_per_sensor)
 
     def _view_features(self) -> list[Ints]:
         return view_features(self.space.used, self.features_per_sensor, self.parts)

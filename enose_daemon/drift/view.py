@@ -57,7 +57,7 @@ class View:
 
     @cached_property
     def weights(self) -> Floats:
-        each = np.where(self.labelled, 1, UNLABELLED)[:, None]
+        each = (np.where(self.labelled, 1, UNLABELLED) * ~np.isnan(self.z).all(axis=1))[:, None]
         return np.asarray((self.taken_for[:, None] == np.arange(len(self.prior.means))) * each)
 
     @cached_property
@@ -93,9 +93,18 @@ class View:
             self.features, self.next_prior(), self.taught, self.discounting, z, labels >= 0, labels, z[:0], move
         )
 
-    def fitted(self, z: Floats, labels: Ints, match: bool) -> "View":
-        """With the class of every run whose label is -1 guessed afresh."""
-        z, free, taken_for = z.take(self.features, axis=1), labels < 0, labels.copy()
+    def fitted(self, z: Floats, labels: Ints, match: bool, set_aside: bool) -> "View":
+        """With the class of every run whose label is -1 guessed afresh. One with none of the features has no weight."""
+        z, taken_for = z.take(self.features, axis=1), labels.clip(0)
+        view, read = self, ~np.isnan(z).all(axis=1)
+        if read.any():
+            view = self._guessed(z[read], labels[read], match)
+            view = view._with_untaught_set_aside() if set_aside else view
+            taken_for[read] = view.taken_for
+        return replace(view, z=z, labelled=labels >= 0, taken_for=taken_for)
+
+    def _guessed(self, z: Floats, labels: Ints, match: bool) -> "View":
+        free, taken_for = labels < 0, labels.copy()
         view = replace(self, z=z, labelled=~free, taken_for=taken_for, set_aside=z[:0], lasting=0)
         # A feature that most runs lack would only repeat what the others say.
         common = np.flatnonzero(np.isnan(z).mean(axis=0) <= 0.5)
@@ -114,7 +123,7 @@ class View:
         """Where the labelled runs alone put the classes."""
         return self.keeping(np.flatnonzero(self.labelled)).classes
 
-    def with_untaught_set_aside(self) -> "View":
+    def _with_untaught_set_aside(self) -> "View":
         """One class is seldom in two places, as far apart as classes are. The stranger part is another smell."""
         expected = self.from_labels
         root = np.linalg.inv(np.linalg.cholesky(expected.covariance)).T
