@@ -168,7 +168,7 @@ class Bottle:
             between = squares[:count, None] + squares[:count] - 2 * products[:count, :count]
             along = 2 * products[count:, :count]
             distances[runs] = squares[count:, None, None] + along[:, :, None] - along[:, None] + between
-        return np.log1p(distances.clip(0))
+        return np.asarray(np.log1p(distances.clip(0)))
 
     def _misfit_of(self, samples: Floats) -> Floats:
         fits = self._fits(samples)

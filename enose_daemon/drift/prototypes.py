@@ -102,6 +102,10 @@ class Prototypes:
         return np.asarray(np.minimum.reduceat(self.drifted, self.firsts))
 
     @cached_property
+    def class_runs(self) -> Floats:
+        return np.asarray(np.maximum.reduceat(self.runs, self.firsts))
+
+    @cached_property
     def stale(self) -> Bools:
         """The classes that have had no label since the sensors last moved."""
         return self.class_drifted > 1

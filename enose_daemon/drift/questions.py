@@ -9,6 +9,10 @@ from enose_daemon.drift.support import Evidence
 
 # While a class still lacks a label, another run is asked about only if it would settle this many.
 WORTH_SETTLING = 2
+# On new sensors, a class with no label can hide within the limit of one that has. Such a run must settle this many.
+WITHIN_LIMIT = 3
+# So must one with a novelty under this for a class that has a label, whatever class it is taken for.
+ALREADY_TAUGHT = 0.25
 
 
 def settled_by(z: Floats, recent: Floats, prototypes: GaussianClasses) -> Floats:
@@ -22,21 +26,25 @@ def settled_by(z: Floats, recent: Floats, prototypes: GaussianClasses) -> Floats
 def values(standing: Standing, labels: list[int], runs: list[Evidence], settled: Floats) -> Floats:
     """From 0.5 up, a run is worth asking about. From 1 up, its class has had no label since the sensors changed.
 
-    No question is spent on a run that is well supported, unless it would settle a calibration.
+    No question is spent on a run that is well supported, unless new sensors or the calibration wait for its class.
     """
-    awaited = np.array(standing.history.stale)
-    awaited[list(standing.unlabelled)] = True
+    awaited, stale = set(standing.unlabelled), standing.history.stale
     step = standing.verification.next_step
-    if step and step.action == "confirm" and not standing.unlabelled:
-        awaited[[step.label, standing.reference]] = True
+    if step and step.action == "confirm" and not awaited:
+        awaited = {step.label, standing.reference}
     found = 0.45 * settled / (settled + WORTH_SETTLING)
     for row, (label, run) in enumerate(zip(labels, runs, strict=True)):
         doubtful = standing.doubtful(label, run)
-        if standing.unlabelled and label not in standing.unlabelled:
-            found[row] += 0.5 * (run.novelty[label] > 1 and settled[row] >= WORTH_SETTLING)
-        elif awaited[label] and (doubtful or label == standing.reference):
+        nearest = min(
+            (score for own, score in enumerate(run.novelty) if own not in standing.unlabelled), default=np.inf
+        )
+        if standing.unlabelled and (label not in awaited or nearest < ALREADY_TAUGHT):
+            found[row] += 0.5 * (settled[row] >= (WORTH_SETTLING if nearest > 1 else WITHIN_LIMIT))
+        elif label in awaited and label == standing.reference and not doubtful:
             # A run that is plainly like an unverified bottle shows what the bottle held.
-            found[row] += 2 if label == standing.reference and not doubtful else 1 + doubtful / 2
-        elif doubtful and (settled[row] >= WORTH_SETTLING or not awaited.any()):
+            found[row] += 2
+        elif label in awaited or (stale[label] and doubtful):
+            found[row] += 1 + doubtful / 2
+        elif doubtful and (settled[row] >= WORTH_SETTLING or not (awaited or any(stale))):
             found[row] += 0.5
     return found

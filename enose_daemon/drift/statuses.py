@@ -13,9 +13,6 @@ CONFIDENT = 0.9
 UNKNOWN = 2.5
 # It is not "ok" when it is this much nearer to an untaught smell (see Odds).
 UNTAUGHT = 3.5
-# Once a class's sum of odd runs is this large, its limit is cut to this share: of a product that has moved, the few
-# runs that fall just inside are no better than the rest.
-ODD, TIGHTENED = 1.0, 0.5
 
 
 CALIBRATE, MEASURE_AGAIN = NextStep("calibrate"), NextStep("measure-again")
@@ -35,7 +32,7 @@ NO_DOUBT = Doubt("ok")
 class Standing:
     """What is known of the model, whatever the run. The lists have an entry for each class.
 
-    `odd` is positive if its last runs were outside its limit (see Cusum). `cleared`: and the reference had not moved.
+    `odd`: its last runs were outside its limit. `cleared`: and the reference had not moved.
     `unlabelled` are the classes that new sensors have yet to be taught.
     """
 
@@ -46,7 +43,7 @@ class Standing:
     reference_moved: bool
     moved_sensors: tuple[int, ...]
     history: ClassHistory
-    odd: Sequence[float]
+    odd: Sequence[bool]
     cleared: Sequence[bool]
     unlabelled: Sequence[int]
 
@@ -58,7 +55,7 @@ class Standing:
             wanted = label if label in self.unlabelled else self.unlabelled[0]
             reason = f"The new sensors have not been taught {self.names[wanted]} yet. Confirm one run of it."
             return Doubt("uncertain", reason, NextStep("confirm", wanted))
-        if self._outside(label, run):
+        if run.novelty[label] > 1:
             return self._outside_limit(label, run.novelty)
         if self.due:
             return self._drifted("uncertain")
@@ -71,10 +68,7 @@ class Standing:
 
     def doubtful(self, label: int, run: Evidence) -> bool:
         """Whether the run itself is in doubt, however the calibration and the drift stand."""
-        return self._outside(label, run) or not self._supported(label, run)
-
-    def _outside(self, label: int, run: Evidence) -> bool:
-        return run.novelty[label] > (TIGHTENED if self.odd[label] >= ODD else 1)
+        return run.novelty[label] > 1 or not self._supported(label, run)
 
     def _between_classes(self, label: int, run: Evidence) -> Doubt:
         if self._supported(label, run):

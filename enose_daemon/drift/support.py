@@ -13,11 +13,18 @@ from enose_daemon.drift.prototypes import Nearness
 
 # The views' log odds count up to this: samples taught the views, so they can be sure and wrong.
 MOST_LOG_ODDS = 14.0
-# A novelty under this says no more, nor do margins outside these logarithms, nor more runs than these.
-LEAST_NOVELTY, MARGINS, MOST_RUNS = 0.135, (-1.0, 0.2), 20
+# A novelty under this says no more, nor does a wider margin than this, nor more runs than these.
+LEAST_NOVELTY, WIDEST_MARGIN, MOST_RUNS = 0.135, 0.2, 20
+# The margin is the log of the squared distance from the nearest other class's prototype, over that from its own.
+# Under this, labelled runs speak against a stale class, and the views cannot overrule them.
+CONTRADICTED = -0.4
 # With fewer degrees of freedom than this, training did not show how the classes differ well enough to outlast drift.
 # That counts in full at the first of these log odds, and not at all from the second.
 WELL_TRAINED, UNDERTRAINED_ODDS = 256, (4.0, 12.0)
+# With no class stale, a run of a class taught by this many runs needs this margin: an untaught smell can lie within a
+# class's limit, but seldom so much nearer to it than to the next class. So does a run of a class with a single label,
+# which does not show how far the class reaches.
+WELL_TAUGHT, LEAST_MARGIN = 9, 0.7
 TINY = 1e-12
 
 
@@ -40,27 +47,27 @@ class Terms(NamedTuple):
 
 # For a class with no label since the sensors moved, and for one with.
 STALE = Terms(
-    constant=-1.97,
-    odds=0.6,
-    novelty=-0.8,
+    constant=-1.9,
+    odds=0.57,
+    novelty=-0.88,
     untaught=-0.2,
-    isolation=0.83,
-    undertrained=-2.3,
+    isolation=1.25,
+    undertrained=-2.5,
     unverified=-0.2,
-    margin=2.5,
-    runs=0.4,
-    own_move=-0.82,
+    margin=3.1,
+    runs=0.55,
+    own_move=-0.89,
 )
 CURRENT = Terms(
-    constant=-2.53,
-    odds=0.26,
-    novelty=-1.76,
-    untaught=-0.2,
-    isolation=0.6,
-    undertrained=-3.6,
+    constant=-2.15,
+    odds=0.24,
+    novelty=-1.52,
+    untaught=-0.4,
+    isolation=0.66,
+    undertrained=-3.3,
     unverified=-0.2,
     drifted=-3.0,
-    widening=-1.17,
+    widening=-1.0,
 )
 
 
@@ -82,6 +89,7 @@ class ClassHistory(NamedTuple):
     stale: Sequence[bool]
     drifted: Sequence[float]
     isolation: Sequence[float]
+    labelled_runs: Sequence[float]
     runs: Sequence[int]
     widening: float
     freedom: float
@@ -95,6 +103,11 @@ def evidence(odds: Odds, nearness: Nearness) -> list[Evidence]:
 
 def supported(label: int, run: Evidence, history: ClassHistory, verified: bool) -> bool:
     probability, rival = run.probabilities[label], min(run.distances[:label] + run.distances[label + 1 :])
+    margin = log((rival + TINY) / (run.distances[label] + TINY))
+    if margin < LEAST_MARGIN and not 1 < round(history.labelled_runs[label]) < WELL_TAUGHT and not any(history.stale):
+        return False
+    if margin <= CONTRADICTED and history.stale[label]:
+        return False
     odds = min(log(probability / (1 - probability + TINY)), MOST_LOG_ODDS)
     moved = min(max(history.shift, *history.drifted), 1)
     unsure = max(UNDERTRAINED_ODDS[1] - odds, 0) / (UNDERTRAINED_ODDS[1] - UNDERTRAINED_ODDS[0])
@@ -102,7 +115,7 @@ def supported(label: int, run: Evidence, history: ClassHistory, verified: bool) 
         constant=1,
         odds=odds,
         novelty=log(max(run.novelty[label], LEAST_NOVELTY)),
-        margin=min(max(log((rival + TINY) / (run.distances[label] + TINY)), MARGINS[0]), MARGINS[1]),
+        margin=min(margin, WIDEST_MARGIN),
         untaught=run.untaught,
         runs=log1p(min(history.runs[label], MOST_RUNS)),
         isolation=min(max(history.isolation[label], -1), 1),

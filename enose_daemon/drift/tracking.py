@@ -305,6 +305,7 @@ class Tracking(Method):
             prototypes.stale.tolist(),
             prototypes.class_drifted.tolist(),
             prototypes.isolation.tolist(),
+            prototypes.class_runs.tolist(),
             self.period.runs_by_class,
             prototypes.widening,
             prototypes.scatter.freedom,
@@ -319,7 +320,7 @@ class Tracking(Method):
             cusum.reference_moved,
             tuple(self.drift().sensors) if cusum.due else (),
             history,
-            cusum.by_class.tolist(),
+            (cusum.by_class > 0).tolist(),
             cusum.cleared.tolist(),
             [] if change.old_suffice else np.flatnonzero(~change.labelled).tolist(),
         )

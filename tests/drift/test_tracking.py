@@ -69,10 +69,19 @@ def test_a_mixture_of_two_classes_is_not_ok_and_is_asked_about(model):
     assert np.mean([model.needs_label([run]) for run in FRESH]) < 0.05
 
 
-def test_after_a_calibration_each_class_is_asked_about_until_confirmed(model):
+def test_an_unverified_calibration_is_asked_about_first_by_a_run_like_its_bottle(model):
     x, y = smells(5, 1, drift=0.3)
-    assert model.calibrate(x[::3], "beer").needs_label(x[:3]).tolist() == [False, True, True]
-    assert model.confirm(x[1:2], y[1:2]).needs_label(x[:3]).tolist() == [False, False, True]
+    assert model.calibrate(x[::3], "beer").verification().outcome == "unverified"
+    assert model.question_value(x[:3]).argmax() == 0
+    assert model.confirm(x[:1], y[:1]).verification().outcome == "accepted"
+
+
+def test_after_a_calibration_a_class_is_asked_about_only_while_its_runs_are_in_doubt(model):
+    x, y = smells(5, 1, drift=0.3)
+    model.calibrate(x[::3], "beer").confirm(x[:1], y[:1])
+    assert model.needs_label(x[:3]).tolist() == [False, True, True]
+    assert statuses(model.confirm(x[1:2], y[1:2]), x[:3]).tolist() == ["ok"] * 3
+    assert not model.needs_label(x[:3]).any()
 
 
 def test_an_answer_takes_effect_at_once(model):
