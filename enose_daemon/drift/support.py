@@ -60,14 +60,14 @@ STALE = Terms(
 )
 CURRENT = Terms(
     constant=-2.15,
-    odds=0.24,
+    odds=0.27,
     novelty=-1.52,
     untaught=-0.4,
-    isolation=0.66,
+    isolation=0.45,
     undertrained=-3.3,
     unverified=-0.2,
-    drifted=-3.0,
-    widening=-1.0,
+    drifted=-4.5,
+    widening=-1.1,
 )
 
 
