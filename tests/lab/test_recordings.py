@@ -112,7 +112,7 @@ def test_august_beverages_from_july_training_and_four_cups_of_tea(real_data, tmp
     assert {answer["model_id"] for answer in answers} == {model_id}
     for key in ("label", "confidence", "status", "model_id", "model_revision"):
         assert [answer[key] for answer in again] == [answer[key] for answer in answers]
-    assert accuracy("beverages", answers, samples) >= 0.55
+    assert accuracy("beverages", answers, samples) >= 0.65
 
 
 def test_high_wines_pass_from_a_bottle_that_is_no_part_of_the_standard_and_the_others_fail(real_data, tmp_path):
