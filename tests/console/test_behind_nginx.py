@@ -43,7 +43,7 @@ def test_the_console_measures_edits_uploads_and_downloads_through_nginx(need, tr
         tab.link("Export").first.click()
     # Past the 1 MiB that nginx takes unless it is told otherwise.
     (model := trained_folder / "model.json").write_bytes(download.value.path().read_bytes() + b" " * 2**21)
-    tab.field("Import a model").set_input_files(model)
+    tab.upload("Import a model", model)
     tab.agree("Import it")
     tab.sees("Model 3 is in force")
 

@@ -101,7 +101,7 @@ def test_refusals_reach_the_page_in_its_own_words(trained, open_tab):
     tab.press("Save")
     said("The group holds a character that it may not")
     tab.go("calibrate")
-    tab.field("Import a model").set_input_files({"name": "a.json", "mimeType": "application/json", "buffer": b"{}"})
+    tab.upload("Import a model", {"name": "a.json", "mimeType": "application/json", "buffer": b"{}"})
     tab.agree("Import it")
     said("not an enose model file")
     tab.excuse("status of 409", "status of 422")

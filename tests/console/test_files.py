@@ -26,12 +26,12 @@ def test_a_folder_gives_its_labels_and_importing_it_twice_adds_nothing(served, o
     for level, name in enumerate(["茶/1.csv", "茶/2.csv", "café/1.csv"], 1):
         save_recording(tmp_path / "drinks" / name, 100 * level)
     tab = open_tab(served, "files")
-    tab.field("Choose a folder").set_input_files(tmp_path / "drinks")
+    tab.upload("Choose a folder", tmp_path / "drinks")
     tab.sees("drinks/茶/1.csv")
     tab.sees("Test 30–59 s")
     tab.press("Import 3 runs")
     tab.sees("Imported 3 runs")
-    tab.field("Choose a folder").set_input_files(tmp_path / "drinks")
+    tab.upload("Choose a folder", tmp_path / "drinks")
     tab.sees("0 runs will be added. Stored already, and not added again: 3")
     assert labels(served) == ["café", "茶", "茶"]
 
@@ -39,7 +39,7 @@ def test_a_folder_gives_its_labels_and_importing_it_twice_adds_nothing(served, o
 def test_one_bad_file_among_several_stores_nothing(served, open_tab, tmp_path):
     (bad := tmp_path / "bad.csv").write_bytes(b"time,MQ3\n0,1\n1,\xff\xfe\n2,3\n")
     tab = open_tab(served, "files")
-    tab.field("Choose files").set_input_files([save_recording(tmp_path / "good.csv", 100), bad])
+    tab.upload("Choose files", [save_recording(tmp_path / "good.csv", 100), bad])
     tab.sees("bad.csv", "main .banner.bad")
     expect(tab.page.get_by_role("button", name="Import")).to_have_count(0)
     assert labels(served) == []
@@ -54,7 +54,7 @@ def test_one_bad_file_among_several_stores_nothing(served, open_tab, tmp_path):
 
 def test_changing_an_option_needs_a_new_preview_and_is_what_gets_stored(served, open_tab, tmp_path):
     tab = open_tab(served, "files")
-    tab.field("Choose files").set_input_files(save_recording(tmp_path / "1.csv", 100))
+    tab.upload("Choose files", save_recording(tmp_path / "1.csv", 100))
     tab.sees("no label")
     tab.page.get_by_text("Reading options").click()
     tab.field("--label").fill("tea & milk")
@@ -71,7 +71,7 @@ def test_a_file_past_the_limit_is_refused_before_it_is_sent(served, open_tab, tm
     with (huge := tmp_path / "huge.csv").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 2**20)
     tab = open_tab(served, "files")
-    tab.field("Choose files").set_input_files(huge)
+    tab.upload("Choose files", huge)
     tab.sees("past the limit")
     assert tab.requests and not any("/imports" in url for url in tab.requests)
 
@@ -80,7 +80,7 @@ def test_the_preview_reaches_every_file(served, open_tab, tmp_path):
     for level in range(1005):
         save_recording(tmp_path / "runs" / f"{level}.csv", 100 + level)
     tab = open_tab(served, "files")
-    tab.field("Choose a folder").set_input_files(tmp_path / "runs")
+    tab.upload("Choose a folder", tmp_path / "runs")
     tab.sees("runs/999.csv")
     tab.press("Next")
     tab.sees("runs/1004.csv")
@@ -90,7 +90,7 @@ def test_a_redo_says_first_what_it_will_exclude(served, open_tab, tmp_path):
     path = save_recording(tmp_path / "1.csv", 100)
     served.client.upload("/imports", path, name=path.name, columns="MQ3")
     tab = open_tab(served, "files")
-    tab.field("Choose files").set_input_files(path)
+    tab.upload("Choose files", path)
     tab.sees("1.csv was imported before with other options")
     tab.page.get_by_text("Reading options").click()
     tab.page.get_by_label("Redo an earlier import").check()
@@ -104,7 +104,7 @@ def test_a_lab_with_several_assays_chooses_one(served, open_tab, tmp_path):
     served.client.create_assay("tea")
     tab = open_tab(served, "files")
     tab.page.get_by_role("main").get_by_label("Assay").select_option("tea")
-    tab.field("Choose files").set_input_files(save_recording(tmp_path / "1.csv", 100))
+    tab.upload("Choose files", save_recording(tmp_path / "1.csv", 100))
     tab.press("Import 1 run")
     tab.sees("Imported 1 run")
     assert served.client.run(1)["assay"] == "tea"
@@ -129,7 +129,7 @@ def test_every_export_downloads(served, open_tab, tmp_path):
 
 def test_four_drinks_are_imported_as_a_folder_and_trained_on(served, open_tab, real_data):
     tab = open_tab(served, "files")
-    tab.field("Choose a folder").set_input_files(real_data / "four-drinks")
+    tab.upload("Choose a folder", real_data / "four-drinks")
     tab.page.get_by_role("button", name="Import").click()
     tab.page.get_by_role("main").get_by_role("link", name="Train").click()
     tab.press("Train the model")

@@ -64,7 +64,7 @@ def test_a_technician_trains_calibrates_measures_answers_and_imports(served, ope
 
     (table := tmp_path / "old.csv").write_text("label,a,b\ncoffee,0.1,0.2\ncocoa,0.3,0.4\n")
     page.get_by_role("link", name="Files").click()
-    tab.field("Choose files").set_input_files(table)
+    tab.upload("Choose files", table)
     tab.sees("Found 2 runs in old.csv")
     assert served.get("/runs", search="old.csv")["items"] == []
     tab.press("Import 2 runs")

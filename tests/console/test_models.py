@@ -59,7 +59,7 @@ def test_an_exported_model_is_imported_and_awaits_its_calibration(trained, open_
     tab = open_tab(trained, "calibrate")
     with tab.page.expect_download() as download:
         tab.page.get_by_role("link", name="Export").click()
-    tab.field("Import a model").set_input_files(download.value.path())
+    tab.upload("Import a model", download.value.path())
     tab.agree("Import it")
     tab.sees("not calibrated on the sensors as they are now", "#notices")
     assert trained.get("/status")["model"]["kind"] == "import"

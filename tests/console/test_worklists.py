@@ -91,7 +91,7 @@ def test_a_bad_row_is_named_and_what_was_typed_stays(lab, open_tab, tmp_path):
             for number, row in enumerate([("Sample ID", "Replicates"), ("A", 1), ("B", replicates)]):
                 sheet.write_row(number, 0, row)
         assert lab.get("/worklists")["items"] == []
-        tab.field("Choose a CSV or xlsx file").set_input_files(path)
+        tab.upload("Choose a CSV or xlsx file", path)
         tab.sees(re.compile("No worklist was made.*Monday.xlsx.* 3") if replicates == "twice" else "0 of 3 runs done")
     tab.sees("Worklist 1: Monday")
     tab.excuse("status of 422")

@@ -49,6 +49,10 @@ class Tab:
         expect(self.button(name).first).not_to_have_attribute("aria-busy", "true")
         self.button(name).first.click()
 
+    def upload(self, name, files):
+        expect(self.field(name).locator("..")).not_to_have_attribute("aria-busy", "true")
+        self.field(name).set_input_files(files)
+
     def agree(self, name):
         self.page.get_by_role("dialog").get_by_role("button", name=name, exact=True).click()
 
