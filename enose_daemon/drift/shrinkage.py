@@ -27,10 +27,10 @@ def share_between_sensors(z: Floats, y: Ints, per_sensor: int) -> float:
     """The share that makes left-out runs likeliest.
 
     Where the dose moves all sensors together, a few runs show that well. Where each sensor has noise of its own,
-    they show covariances that are only chance.
+    they show covariances that are only chance. With one column, a sensor has no covariances to fall back on.
     """
     freedom = len(y) - y.max() - 1
-    if not 2 * FOLDS <= freedom < ENOUGH * z.shape[1]:
+    if per_sensor == 1 or not 2 * FOLDS <= freedom < ENOUGH * z.shape[1]:
         return 1.0
     contrasts = np.vstack([_contrasts(z[y == label]) for label in range(y.max() + 1)])
     misfits = np.empty((len(SHARES), freedom))

@@ -123,9 +123,7 @@ def test_the_last_run_of_the_second_class_cannot_be_taken_out(untrained):
 def test_questions_come_most_valuable_first_and_within_their_budget(trained_folder):
     with bench(trained_folder, questions=2) as served:
         served.simulator.source.age(4)
-        served.measure(TEA, "reference")
-        served.client.calibrate(force=True)
-        smells = {served.measure(smell)["id"]: smell for smell in BEVERAGES * 2}
+        smells = {served.measure(smell)["id"]: smell for smell in BEVERAGES}
         first, second = served.get("/questions")["items"]
         assert first["value"] >= second["value"]
         served.client.call("DELETE", f"/questions/{second['run']['id']}")
