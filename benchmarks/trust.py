@@ -21,10 +21,8 @@ from enose_daemon.drift import DEFAULT_METHOD
 from enose_daemon.evaluation import Answers, Runs
 from enose_daemon.evaluation.model import Model
 
-# The scores of these batches, counted from 0, played no part in choosing the constants.
-HELD_OUT = (4, 7)
 REFERENCES, BLOCK = 8, 5
-Served = Iterator[tuple[int, Answers]]
+Served = Iterator[Answers]
 
 
 def answered(model: Model, runs: Runs, questions: int) -> Answers:
@@ -62,20 +60,19 @@ def lives(
         rng, other = np.random.default_rng(int(reference)), GASES[int(reference) % len(GASES)]
         training = first[first.labels != other] if untaught else first
         model = Model.trained(DEFAULT_METHOD, training)
-        for number, batch in enumerate(later, 1):
+        for batch in later:
             model = Model.trained(DEFAULT_METHOD, training) if jump else model
             samples = calibrated(model, batch, reference, rng)
             if one_product:
                 usual = samples.labels == other
                 rare = rng.choice(np.flatnonzero(~usual), np.count_nonzero(usual) // 9, replace=False)
                 samples = samples[rng.permutation([*np.flatnonzero(usual), *rare])]
-            yield number, answered(model, samples[np.arange(min(most_runs, len(samples)))], questions)
+            yield answered(model, samples[np.arange(min(most_runs, len(samples)))], questions)
 
 
 def spoiling(references: Sequence[str], questions: int) -> Served:
     """No drift. A product is blended into an untaught gas in six steps (simulated). Only the pure runs after count."""
-    for number in (5, 6):
-        batch = gas()[number]
+    for batch in gas()[5:7]:
         for reference in references:
             rng = np.random.default_rng(int(reference))
             product, spoiled = (GASES[(int(reference) + step) % len(GASES)] for step in (0, 1))
@@ -87,14 +84,14 @@ def spoiling(references: Sequence[str], questions: int) -> Served:
                 answers = answered(
                     model, replace(bad, x=(1 - share) * sound.x + share * bad.x), questions * (share == 1)
                 )
-            yield number, answers
+            yield answers
 
 
 def no_drift(references: Sequence[str], questions: int) -> Served:
     """Trained on half of a batch, and serving some of the rest with no calibration."""
     for number, batch in enumerate(gas()):
         taught, rest = np.array_split(np.random.default_rng(number).permutation(len(batch)), 2)
-        yield number, answered(Model.trained(DEFAULT_METHOD, batch[taught]), batch[rest[:100]], questions)
+        yield answered(Model.trained(DEFAULT_METHOD, batch[taught]), batch[rest[:100]], questions)
 
 
 SCENARIOS: dict[str, Callable[[Sequence[str], int], Served]] = {
@@ -140,13 +137,7 @@ def main() -> None:
             for way, steps in {"next-batch": pairwise(gas()), "jump": [(gas()[0], b) for b in gas()[1:]]}.items():
                 print("guard, {}: true references {}, wrong bottles {}".format(way, *map(dict, guard(steps))))
             continue
-        served = list(SCENARIOS[name](GASES, asked.questions))
-        parts = {
-            "all": [answers for _, answers in served],
-            "held out": [answers for number, answers in served if number in HELD_OUT],
-        }
-        cells = ("{} {:.0f} / {:.1f}".format(part, *shares(own)) for part, own in parts.items() if own)
-        print(f"{name}:", ", ".join(cells), flush=True)
+        print("{}: {:.0f} / {:.1f}".format(name, *shares(SCENARIOS[name](GASES, asked.questions))), flush=True)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def test_four_runs_of_tea_carry_the_beverages_from_july_to_august():
     ],
 )
 def test_ok_is_seldom_wrong(scenario, least_ok, most_wrong):
-    ok, wrong = trust.shares(answers for _, answers in trust.SCENARIOS[scenario](["1", "2"], 0))
+    ok, wrong = trust.shares(trust.SCENARIOS[scenario](["1", "2"], 0))
     assert ok >= least_ok
     assert wrong <= most_wrong
 
