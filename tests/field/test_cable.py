@@ -83,7 +83,7 @@ def test_a_port_that_is_missing_at_the_start_is_explained_and_then_followed_to_a
             served.ready()
             before = link.readlink()
             # Held open, its name cannot be given out again: ttyACM0 comes back as ttyACM1.
-            with open(os.open(before, os.O_RDONLY | os.O_NOCTTY), "rb", buffering=0):
+            with os.fdopen(os.open(before, os.O_RDONLY | os.O_NOCTTY), "rb", buffering=0):
                 board.unplug()
                 trouble(served.client, "is missing")
                 board.replug()
