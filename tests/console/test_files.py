@@ -136,3 +136,19 @@ def test_four_drinks_are_imported_as_a_folder_and_trained_on(served, open_tab, r
     tab.sees("Accuracy of model 1")
     assert sum(each["runs"] for each in served.get("/training")["classes"]) == 37
     expect(tab.page.locator(".confusion tbody th")).to_have_text(sorted(["咖啡", "啤酒", "白酒", "茶"]))
+
+
+def test_no_file_can_be_chosen_while_the_last_is_on_its_way(served, open_tab, tmp_path):
+    tab, pickers = open_tab(served, "files"), []
+    tab.page.route(lambda url: "/imports" in url, lambda request: None)
+    tab.page.on("filechooser", lambda picker: pickers.append(picker))
+    tab.upload("Choose files", save_recording(tmp_path / "tea.csv", 100))
+    button = tab.field("Choose files").locator("..")
+    expect(button).to_have_attribute("aria-busy", "true")
+    button.click()
+    tab.page.wait_for_timeout(300)
+    assert pickers == []
+    tab.page.unroute_all()
+    expect(button).not_to_have_attribute("aria-busy", "true")
+    with tab.page.expect_file_chooser():
+        button.click()

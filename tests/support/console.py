@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 from support.daemon import TEA
+from support.labs import hold, let_go
 from support.rig import wait_until
 
 from enose_daemon.simulator import UNTAUGHT, Synthetic
@@ -117,8 +118,8 @@ def provoke_question(served, known=SMELLS):
 @contextmanager
 def held(served, second):
     """The next run slows to real time at this second of its cycle, until the block ends."""
-    served.simulator.at(second, lambda: setattr(served.simulator, "speed", 1))
+    hold(served, second)
     try:
         yield
     finally:
-        served.simulator.speed = None
+        let_go(served)

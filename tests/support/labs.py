@@ -76,11 +76,19 @@ def state(served, assay="default"):
 
 def hold(served, seconds):
     """The next run will all but stand still, this far into its cycle, until `release`."""
-    served.simulator.at(seconds, lambda: setattr(served.simulator, "speed", 1))
+    simulator = served.simulator
+    # A run that is cancelled sooner leaves the alarm set, and that must not slow a run after the release.
+    simulator.hold = own = object()
+    simulator.at(seconds, lambda: simulator.hold is own and setattr(simulator, "speed", 1))
+
+
+def let_go(served):
+    served.simulator.hold = None
+    served.simulator.speed = None
 
 
 def release(served):
-    served.simulator.speed = None
+    let_go(served)
     served.client.wait_until_free()
 
 

@@ -12,7 +12,11 @@ export function chooser(text, attributes, take) {
     input.value = "";
     if (files.length) perform(label, () => take(files));
   };
-  const input = h("input.unseen", { type: "file", onchange, ...attributes });
+  // A file that was chosen while the last one is still on its way would be dropped.
+  const onclick = (event) => {
+    if (label.matches("[aria-busy=true]")) event.preventDefault();
+  };
+  const input = h("input.unseen", { type: "file", onchange, onclick, ...attributes });
   const label = h("label.button", text, input);
   return label;
 }
