@@ -45,6 +45,8 @@ class ArrayChange:
 
     def reviving(self, x: Floats, used: Bools, per_sensor: int) -> "ArrayChange":
         """A dead sensor that reads in these reference runs is new again."""
+        if not self.dead.any():
+            return self
         reads = any_by_sensor(self.dead & ~np.isnan(x).all(axis=0), per_sensor).repeat(per_sensor)
         return self.changed(np.where(reads, -1, np.arange(len(reads))), used)[0] if reads.any() else self
 
@@ -56,7 +58,7 @@ class ArrayChange:
 
     def after_labels(self, labels: Ints, classes: int) -> "ArrayChange":
         """There may be a class more than before."""
-        labelled = np.pad(self.labelled, (0, classes - len(self.labelled)))
+        labelled = np.concatenate([self.labelled, np.zeros(classes - len(self.labelled), dtype=bool)])
         labelled[labels] = True
         if labelled.all():
             return replace(self, fresh=np.zeros_like(self.fresh), labelled=labelled, old_suffice=True)

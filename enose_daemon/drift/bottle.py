@@ -9,15 +9,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from enose_daemon.drift.answers import NextStep, Outcome, Verification
 from enose_daemon.drift.gaussians import GaussianClasses, patterns, restored_covariance
+from enose_daemon.drift.mahalanobis import squared_distances
 from enose_daemon.drift.method import Floats, Ints, Saved, State, damaged
 from enose_daemon.drift.scatter import Scatter
-from enose_daemon.drift.space import FURTHEST, mean, median
+from enose_daemon.drift.space import FURTHEST, any_by_sensor, mean, median
 
 # The reference is accepted once every other class fits this many times worse, in squared distance.
 ACCEPTED = 1.2
@@ -26,10 +27,8 @@ WRONG_CLASS, CONTRADICTED = 1.38, 3.0
 # With few features such ratios come by chance, so a refusal must also be worth this many nats. Acceptance must be
 # worth this many, where a sensor's columns count as one, since they drift together.
 LEAST_EVIDENCE, ACCEPTING_EVIDENCE = 3.0, 2.0
-# Distances allow for changes in sensitivity, with these shares of the typical squared change as variances: for
-# features that drift alike, and for each on its own.
-ALIKE_ALLOWANCE, OWN_ALLOWANCE = 1.0, 0.03
-# The typical squared change counts up to this, so that wild readings cannot make the covariance singular.
+# Distances allow for changes in sensitivity as large as the typical squared change. That counts up to this, so that
+# wild readings cannot make the covariance singular.
 MOST_ALLOWED = 1e4
 # Samples count half when there are this many.
 HALF_SAMPLES = 2
@@ -40,13 +39,13 @@ OUTCOMES: tuple[Outcome, ...] = ("accepted", "unverified", "refused")
 class Bottle:
     """Reference runs said to be of class `label`, whose mean is `centre`, against the `classes` as they were before.
 
-    `allowance` is the covariance of the drift that is allowed for.
+    `allowing` are those classes with the drift that is allowed for.
     `misfit` is each hypothesis's log squared distance, summed over the reference runs' mean and confirmed runs.
     On new sensors the classes are only `guessed`. `lead` is how much worse the best `rival` fits, samples included.
     """
 
     classes: GaussianClasses
-    allowance: Floats
+    allowing: GaussianClasses
     label: int
     centre: Floats
     misfit: Floats
@@ -58,20 +57,15 @@ class Bottle:
 
     @classmethod
     def of(cls, classes: GaussianClasses, scatter: Scatter, z: Floats, label: int) -> Self:
-        measured, gain = ~np.isnan(z).all(axis=0) & scatter.used, scatter.relative_gain
-        centre, misfit = np.where(measured, mean(z), np.nan), np.zeros(len(classes.means))
+        centre = np.where(scatter.used, mean(z, np.nan), np.nan)
+        measured = ~np.isnan(centre)
         if not measured.any():
-            return cls(
-                classes, np.zeros_like(classes.within), label, centre, misfit, scatter.per_sensor, True, rival=label
-            )
-        typical = median((((centre - classes.means)[:, measured] / gain[measured]) ** 2).T).min()
-        allowance = min(typical, MOST_ALLOWED) * scatter.sensitivity_drift(ALIKE_ALLOWANCE, OWN_ALLOWANCE)
-        bottle = cls(classes, allowance, label, centre, misfit, scatter.per_sensor)
-        return bottle._with(misfit=np.log1p(bottle.allowing.distances(centre[None])[0]))
-
-    @cached_property
-    def allowing(self) -> GaussianClasses:
-        return replace(self.classes, drift_covariance=self.classes.drift_covariance + self.allowance)
+            misfit = np.zeros(len(classes.means))
+            return cls(classes, classes, label, centre, misfit, scatter.per_sensor, guessed=True, rival=label)
+        typical = median(((centre - classes.means).T[measured] / scatter.relative_gain[measured, None]) ** 2).min()
+        allowed = classes.drift_covariance + min(typical, MOST_ALLOWED) * scatter.sensitivity_drift
+        allowing = GaussianClasses(classes.means, classes.within, allowed)
+        return cls(classes, allowing, label, centre, np.log1p(allowing.distances(centre[None])[0]), scatter.per_sensor)
 
     @cached_property
     def by_chance(self) -> float:
@@ -88,14 +82,13 @@ class Bottle:
         rival = int(np.where(np.arange(len(misfit)) == self.label, np.inf, misfit).argmin())
         lead = float(misfit[rival] - misfit[self.label])
         outcome: Outcome = "unverified"
-        sensors = np.count_nonzero(~np.isnan(self.centre).reshape(-1, self.per_sensor).all(axis=1))
+        sensors = np.count_nonzero(any_by_sensor(~np.isnan(self.centre), self.per_sensor))
         if lead >= max(math.log(ACCEPTED), 2 * ACCEPTING_EVIDENCE / max(int(sensors), 1)):
             outcome = "accepted"
         elif may_refuse and -lead >= max(math.log(CONTRADICTED), 2 * self.by_chance):
             outcome = "refused"
-        return self._with(
-            outcome=outcome, lead=lead, rival=self.label if self.guessed and outcome == "unverified" else rival
-        )
+        rival = self.label if self.guessed and outcome == "unverified" else rival
+        return replace(self, outcome=outcome, lead=lead, rival=rival)
 
     def confirmed(self, z: Floats, labels: Ints) -> "Bottle":
         """Where the classes are guessed, only another run of the reference itself is evidence."""
@@ -103,7 +96,7 @@ class Bottle:
         if not telling.any():
             return self
         fits = self._fits(z[telling])[np.arange(np.count_nonzero(telling)), :, labels[telling]]
-        return self._with(misfit=self.misfit + fits.mean(axis=0))
+        return replace(self, misfit=self.misfit + fits.mean(axis=0))
 
     def verification(self, names: Sequence[str]) -> Verification:
         if self.outcome == "accepted":
@@ -124,18 +117,16 @@ class Bottle:
 
     def select(self, features: Ints) -> "Bottle":
         centre = np.where(features < 0, np.nan, self.centre[features])
-        allowance = replace(self.classes, within=self.allowance).select(features).within
-        return replace(self, classes=self.classes.select(features), allowance=allowance, centre=centre)
+        classes, allowing = self.classes.select(features), self.allowing.select(features)
+        return replace(self, classes=classes, allowing=allowing, centre=centre)
 
     def bridged(self, classes: GaussianClasses, centre: Floats) -> "Bottle":
         """With the evidence so far, on new sensors."""
-        return replace(self, classes=classes, allowance=np.zeros_like(classes.within), centre=centre)
+        return replace(self, classes=classes, allowing=classes, centre=centre)
 
     def state(self) -> State:
-        own = {
-            name: getattr(self, name) for name in ("allowance", "label", "centre", "misfit", "guessed", "rival", "lead")
-        }
-        own["outcome"] = OUTCOMES.index(self.outcome)
+        own = {name: getattr(self, name) for name in ("label", "centre", "misfit", "guessed", "rival", "lead")}
+        own |= {"allowed_drift": self.allowing.drift_covariance, "outcome": OUTCOMES.index(self.outcome)}
         return {f"bottle.{name}": value for name, value in own.items()} | dict(self.classes.state("bottle"))
 
     @classmethod
@@ -148,27 +139,19 @@ class Bottle:
         classes = GaussianClasses.restore(replace(saved, classes=len(misfit)), "bottle", features)
         outcome = OUTCOMES[int(saved.ints("bottle.outcome", below=len(OUTCOMES)))]
         guessed, lead = bool(saved.bools("bottle.guessed")), float(saved.floats("bottle.lead"))
-        allowance = restored_covariance(saved, "bottle.allowance", features)
-        return cls(classes, allowance, label, centre, misfit, per_sensor, guessed, outcome, rival, lead)
-
-    def _with(self, **evidence: Any) -> Self:
-        """Without inverting the covariance again."""
-        bottle = replace(self, **evidence)
-        vars(bottle)["allowing"] = self.allowing
-        return bottle
+        allowing = replace(classes, drift_covariance=restored_covariance(saved, "bottle.allowed_drift", features))
+        return cls(classes, allowing, label, centre, misfit, per_sensor, guessed, outcome, rival, lead)
 
     def _fits(self, z: Floats) -> Floats:
         """The log squared distance of each run, if the bottle held each class, from each class."""
-        means, gaps = self.classes.means, z - self.centre
-        distances = np.empty((len(z), len(means), len(means)))
+        count, gaps = len(self.classes.means), z - self.centre
+        distances = np.empty((len(z), count, count))
         for runs, seen in patterns(gaps):
-            rows = np.vstack([means, gaps[runs]])[:, seen]
-            products = rows @ self.allowing.precision_of(seen) @ rows.T
-            squares, count = products.diagonal(), len(means)
-            between = squares[:count, None] + squares[:count] - 2 * products[:count, :count]
-            along = 2 * products[count:, :count]
-            distances[runs] = squares[count:, None, None] + along[:, :, None] - along[:, None] + between
-        return np.asarray(np.log1p(distances.clip(0)))
+            points = np.concatenate([self.classes.means, gaps[runs]])[:, seen] @ self.allowing.whitening_of(seen)
+            means, own = points[:count], points[count:]
+            squares, along = np.vecdot(own, own)[:, None, None], 2 * (own @ means.T)
+            distances[runs] = squares + along[:, :, None] - along[:, None] + squared_distances(means, means)
+        return np.asarray(np.log1p(np.maximum(distances, 0)))
 
     def _misfit_of(self, samples: Floats) -> Floats:
         fits = self._fits(samples)
@@ -179,5 +162,5 @@ class Bottle:
         if not len(best):
             return np.zeros_like(self.misfit)
         # Runs of one class repeat each other's evidence.
-        by_kind = [median(best[kinds == kind]) for kind in np.unique(kinds)]
-        return np.asarray(np.sum(by_kind, axis=0) * len(best) / (len(best) + HALF_SAMPLES))
+        by_kind = sum(median(best[kinds == kind]) for kind in sorted(set(kinds.tolist())))
+        return np.asarray(by_kind * len(best) / (len(best) + HALF_SAMPLES))

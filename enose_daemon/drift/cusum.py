@@ -114,6 +114,6 @@ def squared_residuals(prototypes: Prototypes, z: Floats, labels: Ints) -> Floats
     rows = np.where(prototypes.labels == labels[:, None], classes.distances(z), np.inf).argmin(axis=1)
     gaps = z - classes.means[rows]
     for runs, seen in patterns(z):
-        precision = classes.precision_of(seen)
-        residuals[np.ix_(runs, seen)] = (gaps[runs][:, seen] @ precision) ** 2 / precision.diagonal()
+        whiten = classes.whitening_of(seen)
+        residuals[np.ix_(runs, seen)] = (gaps[runs][:, seen] @ whiten @ whiten.T) ** 2 / np.vecdot(whiten, whiten)
     return np.minimum(residuals, LARGEST)

@@ -1,13 +1,12 @@
 """The linear classifier P_T of a period, and the probabilities that it gives."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from enose_daemon.drift.caching import cached_by_mask
-from enose_daemon.drift.gaussians import GaussianClasses, patterns
+from enose_daemon.drift.gaussians import patterns
 from enose_daemon.drift.method import Bools, Floats, Ints
 from enose_daemon.drift.period import Period
 
@@ -51,23 +50,29 @@ class Discriminant:
         """For runs that have the features `seen`."""
         # Each class with a label removes its part of the doubt about which class went where.
         guessed = 1 - np.count_nonzero(period.labelled) / (len(period.labelled) + 1)
-        views = [view for view in period.views if (seen & used)[view.features].any()] or [period.views[0]]
+        telling = seen & used
+        views = [view for view in period.views if np.count_nonzero(telling[view.features])] or [period.views[0]]
         rows = max(len(view.prior.means) + len(view.set_aside) for view in views)
-        p_t, pulls = np.zeros((len(views), len(seen), rows)), np.zeros((len(views), rows, rows))
-        offsets = np.full((len(views), 1, rows), ABSENT)
+        # With C the centred means M: Σ⁻¹Cᵀ, and its products with C and with M. Zeros pad the views to one size.
+        weights, (between, scores) = np.zeros((len(views), len(seen), rows)), np.zeros((2, len(views), rows, rows))
+        softness = np.full((len(views), rows), ABSENT)
         for number, view in enumerate(views):
             has = seen[view.features]
-            classes = view.classes.at(np.vstack([view.classes.means, view.set_aside]))
-            classes = classes if has.all() else classes.select(np.flatnonzero(has))
-            own, count = projection(classes), len(classes.means)
-            centres = classes.means @ own
-            p_t[number, view.features[has], :count], pulls[number, :count, :count] = own, -2 * centres.T
-            offsets[number, 0, :count] = (
-                np.vecdot(centres, centres) + SOFTNESS + MOVE_SOFTNESS * guessed * view.own_move
-            )
+            whiten = view.classes.whitening_of(has)
+            means = np.concatenate([view.classes.means, view.set_aside]).compress(has, axis=1) @ whiten
+            count = len(means)
+            centred = means - means.sum(axis=0) / count
+            weights[number, view.features[has], :count] = whiten @ centred.T
+            between[number, :count, :count], scores[number, :count, :count] = centred @ centred.T, means @ centred.T
+            softness[number, :count] = SOFTNESS + MOVE_SOFTNESS * guessed * view.own_move
+        # P_T = Σ⁻¹Cᵀ(CΣ⁻¹Cᵀ)^(−½)
+        values, axes = np.linalg.eigh(between)
+        root = axes / np.sqrt(np.abs(values) + (1e-12 * values[:, -1:] + 1e-30))[:, None]
+        p_t, centres = weights.compress(seen, axis=1) @ root, scores @ root
+        offsets = (np.vecdot(centres, centres) + softness)[:, None]
         sizes = np.array([_size(view.features, period.per_sensor) for view in views])
         powers = -TAIL * min(INDEPENDENT_VIEWS, len(views)) * sizes[:, None, None] / sizes.sum()
-        return cls(p_t.take(np.flatnonzero(seen), axis=1), pulls, offsets, powers, len(period.labelled))
+        return cls(p_t, -2 * centres.mT, offsets, powers, len(period.labelled))
 
     def __call__(self, z: Floats) -> Odds:
         projected = z @ self.p_t
@@ -82,20 +87,7 @@ class Discriminant:
 
 
 def _size(features: Ints, per_sensor: int) -> float:
-    return min(len(features), MOST_COLUMNS * len(set((features // per_sensor).tolist())))
-
-
-def projection(classes: GaussianClasses) -> Floats:
-    """P_T = Σ⁻¹Mᵀ(MΣ⁻¹Mᵀ)^(−½) for centred means M."""
-    centred = classes.means - classes.means.sum(axis=0) / len(classes.means)
-    p_t = np.linalg.solve(classes.covariance, centred.T)
-    values, axes = np.linalg.eigh(centred @ p_t)
-    return np.asarray(p_t @ (axes / np.sqrt(np.abs(values) + (1e-12 * values[-1] + 1e-30))))
-
-
-def has_gaps(z: Floats) -> bool:
-    """The quickest test for a NaN anywhere."""
-    return math.isnan(np.vdot(z, z))
+    return min(len(features), MOST_COLUMNS * np.count_nonzero(np.bincount(features // per_sensor)))
 
 
 _discriminant_for = cached_by_mask(Discriminant.of)

@@ -1,16 +1,17 @@
 """Where the classes are, how runs scatter around them, and how a period's runs change that. All in closed form."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from enose_daemon.drift.caching import cached_by_mask
+from enose_daemon.drift.mahalanobis import squared_distances, whitening
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
 from enose_daemon.drift.shrinkage import RIDGE, shrunk
-from enose_daemon.drift.space import FURTHEST, class_means
+from enose_daemon.drift.space import FURTHEST, class_means, has_gaps
 
 # The scatter known so far counts as this many labelled runs.
 SCATTER_RUNS = 200.0
@@ -46,20 +47,25 @@ class GaussianClasses:
         means, _ = cls(means, within, np.diag(doubt)).fill(np.where(seen, means, np.nan))
         return cls(means, within, np.diag(doubt**2))
 
-    @cached_property
+    @property
     def covariance(self) -> Floats:
         covariance: Floats = self.within + self.drift_covariance
         covariance.ravel()[:: len(covariance) + 1] += RIDGE
         return covariance
 
     @cached_property
-    def precision(self) -> Floats:
-        return np.asarray(np.linalg.inv(self.covariance), dtype=np.float64)
+    def whitening(self) -> Floats:
+        return whitening(self.covariance)
+
+    @cached_property
+    def whitened_means(self) -> Floats:
+        return self.means @ self.whitening
 
     def at(self, means: Floats) -> "GaussianClasses":
-        """With other means, and without inverting the covariance again."""
-        moved = replace(self, means=means)
-        vars(moved).update({name: vars(self)[name] for name in ("covariance", "precision") if name in vars(self)})
+        """With other means, and without factorising the covariance again."""
+        moved = GaussianClasses(means, self.within, self.drift_covariance)
+        if "whitening" in vars(self):
+            vars(moved)["whitening"] = self.whitening
         return moved
 
     def separations(self) -> Floats:
@@ -75,23 +81,28 @@ class GaussianClasses:
         return covariance + shared
 
     def updated(self, z: Floats, weights: Floats, discount: bool = True) -> "GaussianClasses":
-        """After these runs, of which run i counts `weights[i, c]` times for class c."""
+        """After these runs, of which run i counts `weights[i, c]` times for class c, and for no other."""
         each, count = weights.sum(axis=1), weights.sum(axis=0) + 1e-9
         z, unmeasured = self.fill(z, each)
         seen = weights.T @ z / count[:, None]
         moved, shift_covariance = seen - self.means, self.shift_covariance(SHARED, ALIKE, OWN)
-        evidence = np.linalg.solve(shift_covariance + np.diag(1 / count), moved)
-        scatter = (z.T * each) @ z - (seen.T * count) @ seen + unmeasured
-        within = (SCATTER_RUNS * self.within + scatter) / (SCATTER_RUNS + each.sum())
-        unseen = float((SEEN_RUNS / (SEEN_RUNS + count)).sum()) / len(count)
-        past = (LEAST_WEIGHT + (1 - LEAST_WEIGHT) * unseen) * self.drift_covariance
-        latest = (discount * DISCOUNT * moved.T) @ evidence
-        return GaussianClasses(self.means + shift_covariance @ evidence, within, past + latest)
+        evidence = np.linalg.inv(shift_covariance + np.diag(1 / count)) @ moved
+        counts = count.tolist()
+        runs = SCATTER_RUNS + sum(counts)
+        residuals = (z - seen[weights.argmax(axis=1)]) * np.sqrt(each / runs)[:, None]
+        within = residuals.T @ residuals
+        within += SCATTER_RUNS / runs * self.within
+        if unmeasured is not None:
+            within += unmeasured / runs
+        unseen = sum(SEEN_RUNS / (SEEN_RUNS + own) for own in counts) / len(counts)
+        drift_covariance = (discount * DISCOUNT * moved.T) @ evidence
+        drift_covariance += (LEAST_WEIGHT + (1 - LEAST_WEIGHT) * unseen) * self.drift_covariance
+        return GaussianClasses(self.means + shift_covariance @ evidence, within, drift_covariance)
 
-    def fill(self, z: Floats, weights: Floats | None = None) -> tuple[Floats, Floats | float]:
+    def fill(self, z: Floats, weights: Floats | None = None) -> tuple[Floats, Floats | None]:
         """The runs with each gap at its expected value, whatever the class, and the scatter so hidden."""
-        if not np.isnan(z).any():
-            return z, 0.0
+        if not has_gaps(z):
+            return z, None
         centre = self.means.mean(axis=0)
         total = self.covariance + (self.means - centre).T @ (self.means - centre) / len(self.means)
         filled, hidden = z.copy(), np.zeros_like(total)
@@ -108,16 +119,17 @@ class GaussianClasses:
 
     def distances(self, z: Floats) -> Floats:
         """Squared Mahalanobis distances from each run to each class, over the features that the run has."""
-        if not np.isnan(z).any():
-            return _distances(z, self.means, self.precision)
+        if not has_gaps(z):
+            return squared_distances(z @ self.whitening, self.whitened_means)
         distances = np.empty((len(z), len(self.means)))
         for runs, seen in patterns(z):
-            distances[runs] = _distances(z[runs][:, seen], self.means[:, seen], self.precision_of(seen))
+            whiten = self.whitening_of(seen)
+            distances[runs] = squared_distances(z[runs][:, seen] @ whiten, self.means[:, seen] @ whiten)
         return distances
 
-    @cached_by_mask
-    def precision_of(self, seen: Bools) -> Floats:
-        return self.precision if seen.all() else self.select(np.flatnonzero(seen)).precision
+    def whitening_of(self, seen: Bools) -> Floats:
+        """Of these features alone."""
+        return self.whitening if seen.all() else self._masked_whitening(seen)
 
     def select(self, features: Ints) -> "GaussianClasses":
         """A feature of -1 is a new one, and is all zeros."""
@@ -138,17 +150,16 @@ class GaussianClasses:
         within, drift = (restored_covariance(saved, f"{name}.{part}", features) for part in parts)
         return cls(means, within, drift)
 
+    @cached_by_mask
+    def _masked_whitening(self, seen: Bools) -> Floats:
+        return whitening(self.covariance[np.ix_(seen, seen)])
+
 
 def restored_covariance(saved: Saved, name: str, features: int) -> Floats:
     covariance = saved.within(name, -LARGEST, LARGEST, features, features)
     if np.abs(covariance - covariance.T).max() > RIDGE / features or np.linalg.eigvalsh(covariance)[0] < -RIDGE / 4:
         raise damaged(f"{name} is not a covariance")
     return covariance
-
-
-def _distances(z: Floats, means: Floats, precision: Floats) -> Floats:
-    pulls, own = z @ precision, np.vecdot(means @ precision, means)
-    return np.asarray(np.maximum(np.vecdot(pulls, z)[:, None] - 2 * pulls @ means.T + own, 0))
 
 
 def patterns(z: Floats) -> Iterator[tuple[Ints, Bools]]:

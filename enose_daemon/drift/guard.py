@@ -90,7 +90,7 @@ def enough(classes: GaussianClasses, z: Floats, label: int) -> bool:
     if not FEWEST <= len(z) < MOST:
         return len(z) >= MOST
     ways = np.delete(classes.means - classes.means[label], label, axis=0)
-    directions = classes.precision @ ways.T
+    directions = classes.whitening @ (ways @ classes.whitening).T
     along = classes.fill(z)[0] @ directions
     # The scatter known from before counts as one more run: two runs can agree by chance.
     variance = along.var(axis=0) + np.vecdot(directions.T @ classes.within, directions.T) / len(z)

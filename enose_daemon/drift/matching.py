@@ -43,13 +43,14 @@ class Labellings:
         centres = members @ z / sizes[:, None]
         residuals = z - members.T @ centres
         within = (SCATTER_RUNS * prior.within + residuals.T @ residuals) / (SCATTER_RUNS + len(z) - len(sizes))
-        metric = VOLUME / z.shape[1] * GaussianClasses(prior.means, within, prior.drift_covariance).precision
+        whiten = GaussianClasses(prior.means, within, prior.drift_covariance).whitening * np.sqrt(VOLUME / z.shape[1])
+        means, points = prior.means @ whiten, centres @ whiten
         shift_covariance, noise = prior.shift_covariance(SHARED, ALIKE, OWN), CLUSTER + RUN / sizes
         # With Y the one-hot labelling, Ω + κΔΣ⁻¹Δᵀ/D = rest + (Y − slopes)·between·(Y − slopes)ᵀ, so that
         # a labelling costs one determinant with a row for each class, not one for each cluster.
-        between = shift_covariance + prior.means @ metric @ prior.means.T
-        slopes = np.linalg.solve(between, prior.means @ metric @ centres.T)
-        rest = np.diag(noise) + centres @ metric @ centres.T - slopes.T @ between @ slopes
+        between = shift_covariance + means @ means.T
+        slopes = np.linalg.solve(between, means @ points.T)
+        rest = np.diag(noise) + points @ points.T - slopes.T @ between @ slopes
         values, vectors = np.linalg.eigh(rest)
         self._whiten = vectors / np.sqrt(np.maximum(values, noise.min()))
         self._slopes, self._between = slopes @ self._whiten, np.linalg.inv(between)
@@ -93,8 +94,8 @@ def match(prior: GaussianClasses, now: GaussianClasses, expected: GaussianClasse
     """
     free = labels < 0
     # The directions of drift are left in: they are what tells a class's new cluster from its neighbours.
-    root = np.linalg.cholesky(GaussianClasses(now.means, now.within, np.zeros_like(now.drift_covariance)).covariance)
-    clusters, branches = ward(z[free] @ np.linalg.inv(root).T, CLUSTERS)
+    without_drift = GaussianClasses(now.means, now.within, np.zeros_like(now.drift_covariance))
+    clusters, branches = ward(z[free] @ without_drift.whitening, CLUSTERS)
     fixed = np.unique(labels[~free])
     members = np.vstack([fixed[:, None] == labels, np.zeros((len(clusters), len(z)), dtype=bool)])
     members[len(fixed) :, free] = clusters

@@ -4,7 +4,7 @@ No sample ever moves or widens these. A class moves only by a label, or along wi
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +13,8 @@ from enose_daemon.drift.bridge import Bridge
 from enose_daemon.drift.gaussians import LARGEST_MEAN, GaussianClasses, patterns
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
 from enose_daemon.drift.scatter import Scatter
-from enose_daemon.drift.space import FURTHEST, mean, median
+from enose_daemon.drift.shrinkage import same_sensor
+from enose_daemon.drift.space import FURTHEST, has_gaps, mean, median, or_zero
 
 # Other classes are expected to move by this share of the reference's move,
 FOLLOWED = 0.6
@@ -66,9 +67,9 @@ class Prototypes:
     @cached_property
     def expected(self) -> GaussianClasses:
         """Where the prototypes should be now."""
-        newest = self.shifts[np.append(self.firsts[1:], len(self.labels)) - 1]
-        variances = ARRAY_VARIANCE + SENSOR_VARIANCE * self.scatter.same_sensor
-        drift_covariance = newest.T @ newest / max(len(newest) - 1, 1) * variances
+        newest = self.shifts[self.labels.searchsorted(self.labels[self.firsts], side="right") - 1]
+        drift_covariance = newest.T @ (newest / max(len(newest) - 1, 1))
+        drift_covariance *= _move_variances(len(drift_covariance), self.scatter.per_sensor)
         return GaussianClasses(self.taught + FOLLOWED * self.shifts, self.scatter.within, drift_covariance)
 
     @cached_property
@@ -88,14 +89,13 @@ class Prototypes:
     @cached_property
     def firsts(self) -> Ints:
         """Each class's first row."""
-        return np.flatnonzero(np.diff(self.labels, prepend=-1))
+        return self.labels.searchsorted(np.arange(self.labels[-1] + 1))
 
     @cached_property
     def drifted(self) -> Floats:
         """The reference's squared move since each prototype was taught, in scatter limits."""
-        return np.asarray(
-            np.vecdot(self.shifts @ self.scatter.centred.precision, self.shifts).clip(0) / self.scatter.unit
-        )
+        shifts = self.shifts @ self.scatter.centred.whitening
+        return np.asarray(np.vecdot(shifts, shifts) / self.scatter.unit)
 
     @cached_property
     def class_drifted(self) -> Floats:
@@ -113,12 +113,12 @@ class Prototypes:
     @cached_property
     def limits(self) -> Floats:
         """In scatter limits."""
-        unshared = np.clip(UNSHARED * (self.drifted - STILL), 0, MOST_UNSHARED)
+        unshared = np.minimum(UNSHARED * np.maximum(self.drifted - STILL, 0), MOST_UNSHARED)
         return np.asarray(TOLERANCE * (self.widening * (1 + 1 / self.runs + FEW_RUNS / self.runs**2) + unshared))
 
     def distances(self, z: Floats) -> Floats:
         """From each run to each prototype, in scatter limits for the features that the run has."""
-        if not np.isnan(z).any():
+        if not has_gaps(z):
             return self.expected.distances(z) / self.scatter.unit
         distances = self.expected.distances(z)
         for runs, seen in patterns(z):
@@ -146,7 +146,7 @@ class Prototypes:
     def calibrated(self, z: Floats, label: int, before: Floats, shares: Floats) -> "Prototypes":
         """The reference, last seen at `before`, is now at these runs. Each class has `shares` of that move to come."""
         centre, row = centre_of(z), self._best_taught(label)
-        shift = np.nan_to_num(centre - before)
+        shift = or_zero(centre - before)
         taught, shifts, runs = self.taught.copy(), self.shifts + np.outer(shares[self.labels], shift), self.runs.copy()
         taught[row], shifts[row], runs[row] = before + shift, 0, min(len(z), MOST_RUNS)
         moved = replace(
@@ -155,7 +155,7 @@ class Prototypes:
         if len(z) < 3:
             return moved
         # The median, so that one bad run widens nothing.
-        scatter = np.median(moved.distances(z + (moved.expected.means[row] - before - shift))[:, row])
+        scatter = median(moved.distances(z + (moved.expected.means[row] - before - shift)))[row]
         widened = replace(moved, widening=max(2 * float(scatter) * len(z) / (len(z) - 1), 1.0))
         vars(widened)["expected"] = moved.expected
         return widened
@@ -166,9 +166,7 @@ class Prototypes:
         novelty = (self.distances(run[None])[0] / self.limits)[own]
         row = own[novelty.argmin()]
         expected = self.expected.means[row]
-        filled = GaussianClasses(expected[None], self.scatter.within, self.expected.drift_covariance).fill(run[None])[
-            0
-        ][0]
+        (filled,), _ = self.expected.at(expected[None]).fill(run[None])
         if novelty.min() > 1:
             return self._with(label, filled, 1.0, without=own[: max(len(own) + 1 - PER_CLASS, 0)])
         # Kalman's update: the more the sensors have moved since, the less the earlier runs count.
@@ -183,7 +181,7 @@ class Prototypes:
 
     def with_class(self, z: Floats) -> "Prototypes":
         """With a class more. The scatter of its runs, such as their dose, is pooled into the covariance."""
-        pooled = replace(self, scatter=self.scatter.pooled(np.nan_to_num(z - centre_of(z))))
+        pooled = replace(self, scatter=self.scatter.pooled(or_zero(z - centre_of(z))))
         return pooled.retaught(z, len(self.firsts))
 
     def shares_seen(self, shift: Floats, added: Bools) -> Floats:
@@ -254,4 +252,9 @@ class Prototypes:
 
 def centre_of(z: Floats) -> Floats:
     """NaN where no run measured the feature."""
-    return np.where(np.isnan(z).all(axis=0), np.nan, mean(z))
+    return mean(z, np.nan)
+
+
+@lru_cache(maxsize=1)
+def _move_variances(features: int, per_sensor: int) -> Floats:
+    return np.asarray(ARRAY_VARIANCE + SENSOR_VARIANCE * same_sensor(features, per_sensor))

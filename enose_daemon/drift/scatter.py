@@ -10,7 +10,6 @@ from enose_daemon.drift.bridge import Bridge
 from enose_daemon.drift.caching import cached_by_mask
 from enose_daemon.drift.gaussians import LARGEST_MEAN, GaussianClasses, restored_covariance
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
-from enose_daemon.drift.shrinkage import same_sensor
 
 # The limit is the squared Mahalanobis distance that holds this share of the training runs, each left out.
 HELD = 0.9
@@ -18,8 +17,8 @@ HELD = 0.9
 LEAST_LIMIT, FEW_DEGREES = 0.3, 12.0
 # So many training residuals are kept, for the limits of masked runs.
 KEPT_RESIDUALS = 64
-# Features drift alike as this power of their correlation within a class.
-ALIKE_POWER = 8
+# Features drift alike as this power of their correlation within a class, and each on its own by this share more.
+ALIKE_POWER, OWN_DRIFT = 8, 0.03
 # A feature that hardly varied in training is taken to drift at most this many times as far as the median one.
 MOST_GAIN = 4.0
 
@@ -73,26 +72,21 @@ class Scatter:
         return max(self.limit * relative, self._least_limit) * float(chi2_quantile(int((seen & self.used).sum())))
 
     @cached_property
-    def same_sensor(self) -> Bools:
-        return same_sensor(len(self.within), self.per_sensor)
-
-    @cached_property
-    def alike(self) -> Floats:
-        """The correlation expected between the features' drifts: those that scatter together also drift together."""
-        spread = np.sqrt(self.centred.covariance.diagonal())
-        return np.asarray((self.centred.covariance / np.outer(spread, spread)) ** ALIKE_POWER)
-
-    @cached_property
     def relative_gain(self) -> Floats:
         """How far the same change of sensitivity moves each feature, beside the median one."""
         typical = np.median(self.gain[self.used]) if self.used.any() else 1.0
         return np.asarray(np.minimum(self.gain / typical, MOST_GAIN))
 
-    def sensitivity_drift(self, alike: float, own: float) -> Floats:
-        """The covariance of changes in sensitivity, given the median feature's variance with those alike, and alone."""
-        covariance = np.outer(alike * self.relative_gain, self.relative_gain) * self.alike
-        covariance.ravel()[:: len(covariance) + 1] += own * self.relative_gain**2
-        return covariance
+    @cached_property
+    def sensitivity_drift(self) -> Floats:
+        """The covariance of changes in sensitivity of about 1 in the median feature.
+
+        Features that scatter together also drift together.
+        """
+        covariance = self.centred.covariance
+        spread = np.sqrt(covariance.diagonal())
+        alike = (covariance / np.outer(spread, spread)) ** ALIKE_POWER
+        return np.asarray(np.outer(self.relative_gain, self.relative_gain) * (alike + OWN_DRIFT * np.eye(len(alike))))
 
     def pooled(self, residuals: Floats) -> "Scatter":
         """With the residuals of another class's runs around their mean."""

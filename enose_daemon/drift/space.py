@@ -1,5 +1,6 @@
 """The space that the model works in: features compressed so that a change of gain is a shift, then standardised."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,7 +54,7 @@ class Space:
         spread = np.sqrt(mean((compressed - centre) ** 2))
         return cls(relative, knee, centre, (spread > SMALLEST_SPREAD) / np.maximum(spread, SMALLEST_SPREAD))
 
-    @property
+    @cached_property
     def used(self) -> Bools:
         return self.gain > 0
 
@@ -118,15 +119,31 @@ def any_by_sensor(features: Bools, per_sensor: int) -> Bools:
     return np.asarray(features.reshape(*features.shape[:-1], features.shape[-1] // per_sensor, per_sensor).any(axis=-1))
 
 
-def mean(values: Floats) -> Floats:
-    """Each column's mean over the runs that measured it, and 0 if none did."""
+def has_gaps(values: Floats) -> bool:
+    """The quickest test for a NaN anywhere."""
+    return math.isnan(np.vdot(values, values))
+
+
+def mean(values: Floats, unmeasured: float = 0.0) -> Floats:
+    """Each column's mean over the runs that measured it, and `unmeasured` if none did."""
+    if len(values) and not has_gaps(values):
+        return np.asarray(values.sum(axis=0) / len(values))
     measured = ~np.isnan(values)
-    return np.asarray(values.sum(axis=0, where=measured) / np.maximum(measured.sum(axis=0), 1))
+    count = measured.sum(axis=0)
+    return np.where(count > 0, values.sum(axis=0, where=measured) / np.maximum(count, 1), unmeasured)
+
+
+def or_zero(values: Floats) -> Floats:
+    """With 0 for NaN. numpy's nan_to_num takes ten times as long."""
+    return np.where(np.isnan(values), 0, values)
 
 
 def median(values: Floats) -> Floats:
     """Each column's median over the runs that measured it, and 0 if none did."""
-    count, ordered, columns = (~np.isnan(values)).sum(axis=0), np.sort(values, axis=0), np.arange(values.shape[1])
+    ordered = np.sort(values, axis=0)
+    if not has_gaps(ordered[-1]):
+        return np.asarray((ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2)
+    count, columns = (~np.isnan(values)).sum(axis=0), np.arange(values.shape[1])
     return np.where(count > 0, (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2, 0)
 
 

@@ -3,7 +3,7 @@
 The weights were fitted to public recordings, each with its sign fixed beforehand: docs/accuracy.md says to which.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import log, log1p
 from operator import mul
 from typing import NamedTuple
@@ -88,7 +88,7 @@ class ClassHistory(NamedTuple):
 
     stale: Sequence[bool]
     drifted: Sequence[float]
-    isolation: Sequence[float]
+    isolation: Callable[[int], float]
     labelled_runs: Sequence[float]
     runs: Sequence[int]
     widening: float
@@ -118,12 +118,16 @@ def supported(label: int, run: Evidence, history: ClassHistory, verified: bool) 
         margin=min(margin, WIDEST_MARGIN),
         untaught=run.untaught,
         runs=log1p(min(history.runs[label], MOST_RUNS)),
-        isolation=min(max(history.isolation[label], -1), 1),
+        isolation=0,
         drifted=log1p(history.drifted[label]),
         own_move=log1p(history.own_move),
         widening=log(history.widening),
         undertrained=moved * unsure * max(log(WELL_TRAINED / max(history.freedom, 1)), 0),
         unverified=not verified,
     )
-    support: float = sum(map(mul, terms, STALE if history.stale[label] else CURRENT))
+    weights = STALE if history.stale[label] else CURRENT
+    support: float = sum(map(mul, terms, weights))
+    # The isolation costs a solve after each calibration or label, and can only decide a close case.
+    if abs(support) <= weights.isolation:
+        support += weights.isolation * min(max(history.isolation(label), -1), 1)
     return support > 0

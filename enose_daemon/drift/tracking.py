@@ -13,14 +13,14 @@ from enose_daemon.drift.array_change import ArrayChange
 from enose_daemon.drift.bottle import Bottle
 from enose_daemon.drift.bridge import bridge
 from enose_daemon.drift.cusum import Cusum, squared_residuals
-from enose_daemon.drift.discriminant import Discriminant, Odds, has_gaps, masked_odds
+from enose_daemon.drift.discriminant import Discriminant, Odds, masked_odds
 from enose_daemon.drift.gaussians import GaussianClasses
 from enose_daemon.drift.method import Bools, Floats, Ints, Method, Saved, State, damaged
 from enose_daemon.drift.period import KEPT_RUNS, Parts, Period, view_features
 from enose_daemon.drift.prototypes import FOLLOWED, Nearness, Prototypes, centre_of
 from enose_daemon.drift.scatter import Scatter, chi2_quantile
 from enose_daemon.drift.shrinkage import share_between_sensors
-from enose_daemon.drift.space import FURTHEST, Space, any_by_sensor, guess_transforms
+from enose_daemon.drift.space import FURTHEST, Space, any_by_sensor, guess_transforms, has_gaps, or_zero
 from enose_daemon.drift.statuses import CALIBRATE, MEASURE_AGAIN, Doubt, Standing
 from enose_daemon.drift.support import ClassHistory, evidence
 
@@ -130,7 +130,7 @@ class Tracking(Method):
 
     def check_calibration(self, x: Floats, label: int, names: Sequence[str]) -> Verdict:
         change, per_sensor = self.change, self.features_per_sensor
-        space, classes, recent = self.space, self._verified_classes(x, label), self.recent
+        space, classes, recent = self.space, self._verified_classes(self._z(x), label), self.recent
         scatter = self.prototypes.scatter
         if change.origin is not None:
             space, classes, recent = space.select(change.origin), classes.select(change.origin), recent[:0]
@@ -164,27 +164,29 @@ class Tracking(Method):
     def calibrate(self, x: Floats, label: int) -> None:
         if self.bottle and self.bottle.outcome == "refused":
             self.period = self.period.undone()
-        classes = self._verified_classes(x, label)
-        bottle = Bottle.of(classes, self.prototypes.scatter, self._z(x), label)
+        z = self._z(x)
+        classes = self._verified_classes(z, label)
+        bottle = Bottle.of(classes, self.prototypes.scatter, z, label)
         # The caller has chosen to calibrate, so only later runs can refuse it.
         bottle = bottle.judged(self.recent, may_refuse=False)
-        still = not self.prototypes.has_moved(self._old_features(self._z(x)), label)
+        still = self.cusum.by_class.any() and not self.prototypes.has_moved(self._old_features(z), label)
         self.change = self.change.reviving(x, self.space.used, self.features_per_sensor)
         if self.change.origin is not None:
             self._bridge(x, label, self.change.origin)
-            classes, still = self.period.classes, False
-            bottle = bottle.bridged(classes, classes.fill(self.space(x))[0].mean(axis=0))
+            z, classes, still = self.space(x), self.period.classes, False
+            bottle = bottle.bridged(classes, classes.fill(z)[0].mean(axis=0))
         self.bottle = None if bottle.outcome == "accepted" else bottle
         self.cusum = self.cusum.after_still_reference() if still else Cusum.zero(*classes.means.shape)
-        self.begin_period(self.space(x), label)
+        self.begin_period(z, label)
 
     def begin_period(self, z: Floats, label: int) -> None:
         centre = centre_of(z)
         before = self.reference_mean if label == self.reference else self.prototypes.position(label)
         before = np.where(self.change.fresh & ~np.isnan(centre) & ~self.change.labelled[label], centre, before)
-        seen_already = self.prototypes.shares_seen(np.nan_to_num(centre - before), self.added)
+        shift = or_zero(centre - before)
+        seen_already = self.prototypes.shares_seen(shift, self.added)
         if seen_already.any():
-            self.period = self.period.moved(-FOLLOWED * np.outer(seen_already, np.nan_to_num(centre - before)))
+            self.period = self.period.moved(-FOLLOWED * np.outer(seen_already, shift))
         self.prototypes = self.prototypes.calibrated(z, label, before, 1 - seen_already)
         self.reference, self.reference_mean = label, np.where(np.isnan(centre), before, centre)
         self.change = self.change.after_labels(np.array([label]), len(self.added))
@@ -304,7 +306,7 @@ class Tracking(Method):
         history = ClassHistory(
             prototypes.stale.tolist(),
             prototypes.class_drifted.tolist(),
-            prototypes.isolation.tolist(),
+            lambda label: float(prototypes.isolation[label]),
             prototypes.class_runs.tolist(),
             self.period.runs_by_class,
             prototypes.widening,
@@ -376,7 +378,7 @@ class Tracking(Method):
             bottle = self.bottle.judged(self.recent)
             self.bottle = None if bottle.outcome == "accepted" else bottle
 
-    def _verified_classes(self, x: Floats, label: int) -> GaussianClasses:
+    def _verified_classes(self, z: Floats, label: int) -> GaussianClasses:
         """The classes to judge these reference runs by.
 
         Not those after a calibration that looks wrong, nor after one in doubt whose bottle would vouch for itself.
@@ -384,12 +386,12 @@ class Tracking(Method):
         now, bottle = self.period.classes, self.bottle
         if self.added.any():
             # A class that was added on drifted sensors would be the nearest to every drifted reference.
-            shift = np.nan_to_num(centre_of(self._z(x)) - now.means[label])
+            shift = or_zero(centre_of(z) - now.means[label])
             now = now.at(now.means - np.outer(self.prototypes.shares_seen(shift, self.added), shift))
-        if bottle is None or bottle.guessed or (bottle.lead > 0 and self.prototypes.has_moved(self._z(x), label)):
+        if bottle is None or bottle.guessed or (bottle.lead > 0 and self.prototypes.has_moved(z, label)):
             return now
         before = bottle.classes
-        shift = np.nan_to_num(bottle.centre - before.means[bottle.label])
+        shift = or_zero(bottle.centre - before.means[bottle.label])
         added_since = [self.prototypes.position(new) - shift for new in range(len(before.means), len(now.means))]
         return before.at(np.vstack([before.means, *added_since]))
 

@@ -76,18 +76,17 @@ class View:
         moves = (now.means - self.prior.means)[:taught]
         own = moves - moves.sum(axis=0) / taught
         own[self.taken_for[self.labelled]] = 0
-        seen = self.weights.sum(axis=0)[taught:] >= FOLLOWED_RUNS * UNLABELLED
-        untaught = np.vstack([now.means[taught:][seen], self.set_aside[: self.lasting]])[:MOST_UNTAUGHT]
-        drift_covariance = (REMEMBERED - PASSED_ON) * self.prior.drift_covariance + PASSED_ON * now.drift_covariance
-        return GaussianClasses(
-            np.vstack([now.means[:taught] - TAKEN_BACK * own, untaught]), now.within, drift_covariance
-        )
+        followed = now.means[taught:][self.weights[:, taught:].sum(axis=0) >= FOLLOWED_RUNS * UNLABELLED]
+        means = np.concatenate([now.means[:taught] - TAKEN_BACK * own, followed, self.set_aside[: self.lasting]])
+        drift_covariance = (REMEMBERED - PASSED_ON) * self.prior.drift_covariance
+        drift_covariance += PASSED_ON * now.drift_covariance
+        return GaussianClasses(means[: taught + MOST_UNTAUGHT], now.within, drift_covariance)
 
     def calibrated(self, z: Floats, label: int) -> "View":
         z, now = z.take(self.features, axis=1), self.classes
-        gap = now.fill(z)[0].sum(axis=0) / len(z) - now.means[label]
+        gap = (now.fill(z)[0].sum(axis=0) / len(z) - now.means[label]) @ now.whitening
         # Less what the runs' scatter alone would give.
-        move = math.sqrt(max(float(gap @ now.precision @ gap) - len(gap) / len(z), 0))
+        move = math.sqrt(max(float(gap @ gap) - len(gap) / len(z), 0))
         labels = np.full(len(z), label)
         return View(
             self.features, self.next_prior(), self.taught, self.discounting, z, labels >= 0, labels, z[:0], move
@@ -126,7 +125,7 @@ class View:
     def _with_untaught_set_aside(self) -> "View":
         """One class is seldom in two places, as far apart as classes are. The stranger part is another smell."""
         expected = self.from_labels
-        root = np.linalg.inv(np.linalg.cholesky(expected.covariance)).T
+        root = expected.whitening
         z, means = self.prior.fill(self.z)[0], expected.means[: self.taught] @ root
         seen, centres = self._seen_means()
         neighbours = float(np.median(expected.at(expected.means[: self.taught]).separations()))
@@ -210,8 +209,8 @@ class View:
         if len(means) < 2:
             return self
         moves = means - self.prior.means[seen]
-        moves -= moves.mean(axis=0)
-        squared = np.median(np.vecdot(moves @ self.prior.precision, moves)) * len(moves) / (len(moves) - 1)
+        moves = (moves - moves.mean(axis=0)) @ self.prior.whitening
+        squared = np.median(np.vecdot(moves, moves)) * len(moves) / (len(moves) - 1)
         view = replace(self, own_move=math.sqrt(max(squared, 0)))
         vars(view)["from_labels"] = from_labels
         return view

@@ -221,7 +221,7 @@ def test_the_quick_cost_of_a_labelling_is_the_documented_one():
         shifts = prior.shift_covariance(matching.SHARED, matching.ALIKE, matching.OWN)
         omega = shifts[np.ix_(classes, classes)] + (matching.CLUSTER + matching.RUN) * np.eye(7)
         delta, nearness = z - prior.means[classes], np.log1p(prior.distances(z[1:]))[np.arange(6), labelling]
-        volume = np.linalg.det(omega + matching.VOLUME / 5 * delta @ prior.precision @ delta.T)
+        volume = np.linalg.det(omega + matching.VOLUME / 5 * delta @ np.linalg.solve(prior.covariance, delta.T))
         return (
             np.log(volume / np.linalg.det(omega))
             + matching.NEARNESS * nearness.mean()

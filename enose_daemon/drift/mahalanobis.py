@@ -1,0 +1,41 @@
+"""Mahalanobis distances, as Euclidean ones after whitening."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from enose_daemon.drift.method import Floats
+
+# Up to this size, halving a triangular matrix gains nothing.
+INVERTED_WHOLE = 20
+
+
+def whitening(covariance: Floats) -> Floats:
+    """L⁻ᵀ, where LLᵀ is the covariance. Rows times this have the identity as their covariance."""
+    return np.asarray(_inverted(np.linalg.cholesky(covariance)[None])[0].T)
+
+
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    """The Euclidean one, from each of `rows` to each of `others`."""
+    return np.asarray(np.abs(np.vecdot(rows, rows)[:, None] - 2 * (rows @ others.T) + np.vecdot(others, others)))
+
+
+def _inverted(lower: NDArray[Any]) -> Floats:
+    """A stack of lower triangular matrices, inverted in place, half by half.
+
+    numpy's inverse does not see that they are triangular, and takes four times as long. scipy's does, but importing
+    that would add a quarter to the daemon's memory.
+    """
+    count, size, _ = lower.shape
+    if size <= INVERTED_WHOLE:
+        return np.asarray(np.linalg.inv(lower), dtype=np.float64)
+    half = size // 2
+    first, last = lower[:, :half, :half], lower[:, half:, half:]
+    if size % 2:
+        first[:], last[:] = _inverted(first), _inverted(last)
+    else:
+        both = _inverted(np.concatenate([first, last]))
+        first[:], last[:] = both[:count], both[count:]
+    lower[:, half:, :half] = -last @ lower[:, half:, :half] @ first
+    return lower
