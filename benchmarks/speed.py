@@ -18,7 +18,9 @@ import time
 import tty
 from contextlib import ExitStack, suppress
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import psutil
@@ -71,19 +73,29 @@ def library() -> None:
 def _library_at(size: str, ours: DriftClassifier, training: Labelled, drifted: Labelled) -> None:
     (x, y), (later, labels) = training, drifted
     references, one = later[labels == REFERENCE][:REFERENCES], later[:1]
-    # It has served a period of its own: closing that is part of a calibration's work.
-    served, peer = ours.fit(x, y).calibrate(references, REFERENCE).observe(later[:200]), pipeline().fit(x, y)
-    times = side_by_side(lambda: served.assess(one), lambda: peer.predict_proba(one))
+    ours, peer = ours.fit(x, y).calibrate(references, REFERENCE), pipeline().fit(x, y)
+
+    def served() -> DriftClassifier:
+        """It has a period of its own: closing that is part of a calibration's work."""
+        return deepcopy(ours).observe(later[:200])
+
+    times = side_by_side(partial(served().assess, one), lambda: peer.predict_proba(one))
     quicker(f"One answer with its status, {size}", *times)
 
     both, both_labels = np.vstack([x, references]), np.concatenate([y, [REFERENCE] * REFERENCES])
 
+    # Each with its first answer, in case a solve is put off until then.
     def calibrate(model: DriftClassifier) -> float:
-        # With the first answer, in case a solve is put off until then.
         return once(lambda: model.calibrate(references, REFERENCE).assess(one))
 
-    turns = [(calibrate(deepcopy(served)), once(lambda: pipeline().fit(both, both_labels))) for _ in range(15)]
-    quicker(f"A calibration, {size}", *medians(turns))
+    def refit() -> float:
+        return once(lambda: pipeline().fit(both, both_labels).predict_proba(one))
+
+    def turn() -> tuple[float, float]:
+        models = [served() for _ in range(9)]
+        return median(map(calibrate, models)), median(refit() for _ in range(3))
+
+    quicker(f"A calibration, {size}", *medians(turn() for _ in range(9)))
 
 
 def _odcm(training: Labelled, drifted: Labelled) -> None:

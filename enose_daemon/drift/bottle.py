@@ -15,7 +15,7 @@ import numpy as np
 
 from enose_daemon.drift.answers import NextStep, Outcome, Verification
 from enose_daemon.drift.gaussians import GaussianClasses, patterns, restored_covariance
-from enose_daemon.drift.mahalanobis import squared_distances
+from enose_daemon.drift.mahalanobis import squared_distances, whitened
 from enose_daemon.drift.method import Floats, Ints, Saved, State, damaged
 from enose_daemon.drift.scatter import Scatter
 from enose_daemon.drift.space import FURTHEST, any_by_sensor, mean, median
@@ -56,16 +56,20 @@ class Bottle:
     lead: float = 0.0
 
     @classmethod
-    def of(cls, classes: GaussianClasses, scatter: Scatter, z: Floats, label: int) -> Self:
-        centre = np.where(scatter.used, mean(z, np.nan), np.nan)
-        measured = ~np.isnan(centre)
+    def of(
+        cls, classes: GaussianClasses, scatter: Scatter, z: Floats, label: int, samples: Floats, may_refuse: bool = True
+    ) -> "Bottle":
+        """Judged by the reference runs `z`, and by these earlier samples."""
+        centre, misfit = np.where(scatter.used, mean(z, np.nan), np.nan), np.zeros(len(classes.means))
+        measured, gaps = ~np.isnan(centre), centre - classes.means
         if not measured.any():
-            misfit = np.zeros(len(classes.means))
             return cls(classes, classes, label, centre, misfit, scatter.per_sensor, guessed=True, rival=label)
-        typical = median(((centre - classes.means).T[measured] / scatter.relative_gain[measured, None]) ** 2).min()
+        typical = median((gaps.T[measured] / scatter.relative_gain[measured, None]) ** 2).min()
         allowed = classes.drift_covariance + min(typical, MOST_ALLOWED) * scatter.sensitivity_drift
         allowing = GaussianClasses(classes.means, classes.within, allowed)
-        return cls(classes, allowing, label, centre, np.log1p(allowing.distances(centre[None])[0]), scatter.per_sensor)
+        fits = _fits(allowing, np.concatenate([gaps[label, None], samples - centre]))
+        bottle = cls(classes, allowing, label, centre, fits[0, label], scatter.per_sensor)
+        return bottle._decided(fits[1:], may_refuse)
 
     @cached_property
     def by_chance(self) -> float:
@@ -76,26 +80,16 @@ class Bottle:
     def looks_wrong(self) -> bool:
         return bool(self.misfit[self.label] - self.misfit.min() > max(math.log(WRONG_CLASS), self.by_chance))
 
-    def judged(self, samples: Floats, may_refuse: bool = True) -> "Bottle":
+    def judged(self, samples: Floats) -> "Bottle":
         """Given also these unlabelled runs, which may be from the same state of the sensors."""
-        misfit = self.misfit if self.guessed or not len(samples) else self.misfit + self._misfit_of(samples)
-        rival = int(np.where(np.arange(len(misfit)) == self.label, np.inf, misfit).argmin())
-        lead = float(misfit[rival] - misfit[self.label])
-        outcome: Outcome = "unverified"
-        sensors = np.count_nonzero(any_by_sensor(~np.isnan(self.centre), self.per_sensor))
-        if lead >= max(math.log(ACCEPTED), 2 * ACCEPTING_EVIDENCE / max(int(sensors), 1)):
-            outcome = "accepted"
-        elif may_refuse and -lead >= max(math.log(CONTRADICTED), 2 * self.by_chance):
-            outcome = "refused"
-        rival = self.label if self.guessed and outcome == "unverified" else rival
-        return replace(self, outcome=outcome, lead=lead, rival=rival)
+        return self._decided(_fits(self.allowing, (samples[:0] if self.guessed else samples) - self.centre))
 
     def confirmed(self, z: Floats, labels: Ints) -> "Bottle":
         """Where the classes are guessed, only another run of the reference itself is evidence."""
         telling = labels == self.label if self.guessed else labels < len(self.misfit)
         if not telling.any():
             return self
-        fits = self._fits(z[telling])[np.arange(np.count_nonzero(telling)), :, labels[telling]]
+        fits = _fits(self.allowing, z[telling] - self.centre)[np.arange(np.count_nonzero(telling)), :, labels[telling]]
         return replace(self, misfit=self.misfit + fits.mean(axis=0))
 
     def verification(self, names: Sequence[str]) -> Verification:
@@ -142,19 +136,20 @@ class Bottle:
         allowing = replace(classes, drift_covariance=restored_covariance(saved, "bottle.allowed_drift", features))
         return cls(classes, allowing, label, centre, misfit, per_sensor, guessed, outcome, rival, lead)
 
-    def _fits(self, z: Floats) -> Floats:
-        """The log squared distance of each run, if the bottle held each class, from each class."""
-        count, gaps = len(self.classes.means), z - self.centre
-        distances = np.empty((len(z), count, count))
-        for runs, seen in patterns(gaps):
-            points = np.concatenate([self.classes.means, gaps[runs]])[:, seen] @ self.allowing.whitening_of(seen)
-            means, own = points[:count], points[count:]
-            squares, along = np.vecdot(own, own)[:, None, None], 2 * (own @ means.T)
-            distances[runs] = squares + along[:, :, None] - along[:, None] + squared_distances(means, means)
-        return np.asarray(np.log1p(np.maximum(distances, 0)))
+    def _decided(self, sample_fits: Floats, may_refuse: bool = True) -> "Bottle":
+        misfit = self.misfit + self._misfit_of(sample_fits)
+        rival = int(np.where(np.arange(len(misfit)) == self.label, np.inf, misfit).argmin())
+        lead = float(misfit[rival] - misfit[self.label])
+        outcome: Outcome = "unverified"
+        sensors = np.count_nonzero(any_by_sensor(~np.isnan(self.centre), self.per_sensor))
+        if lead >= max(math.log(ACCEPTED), 2 * ACCEPTING_EVIDENCE / max(int(sensors), 1)):
+            outcome = "accepted"
+        elif may_refuse and -lead >= max(math.log(CONTRADICTED), 2 * self.by_chance):
+            outcome = "refused"
+        rival = self.label if self.guessed and outcome == "unverified" else rival
+        return replace(self, outcome=outcome, lead=lead, rival=rival)
 
-    def _misfit_of(self, samples: Floats) -> Floats:
-        fits = self._fits(samples)
+    def _misfit_of(self, fits: Floats) -> Floats:
         taken_for = fits.argmin(axis=2)
         # A run that is like the bottle under every hypothesis says nothing.
         telling = (taken_for != np.arange(len(self.misfit))).any(axis=1)
@@ -164,3 +159,19 @@ class Bottle:
         # Runs of one class repeat each other's evidence.
         by_kind = sum(median(best[kinds == kind]) for kind in sorted(set(kinds.tolist())))
         return np.asarray(by_kind * len(best) / (len(best) + HALF_SAMPLES))
+
+
+def _fits(classes: GaussianClasses, gaps: Floats) -> Floats:
+    """For each gap, the log squared distance of each class's mean plus that gap from each class.
+
+    With a run's gap from the reference runs, that is how it fits each class if the bottle held each.
+    """
+    count, covariance = len(classes.means), classes.covariance
+    distances = np.empty((len(gaps), count, count))
+    for runs, seen in patterns(gaps):
+        points = np.concatenate([classes.means, gaps[runs]])
+        points = whitened(points, covariance) if seen.all() else whitened(points[:, seen], covariance[seen][:, seen])
+        means, own = points[:count], points[count:]
+        squares, along = np.vecdot(own, own)[:, None, None], 2 * (own @ means.T)
+        distances[runs] = squares + along[:, :, None] - along[:, None] + squared_distances(means, means)
+    return np.asarray(np.log1p(np.maximum(distances, 0)))

@@ -165,7 +165,7 @@ def restored_covariance(saved: Saved, name: str, features: int) -> Floats:
 def patterns(z: Floats) -> Iterator[tuple[Ints, Bools]]:
     """The runs that measured the same features, with those features."""
     measured = ~np.isnan(z)
-    if (measured == measured[0]).all():
+    if len(z) and (measured == measured[0]).all():
         yield np.arange(len(z)), measured[0]
         return
     alike: dict[bytes, list[int]] = {}

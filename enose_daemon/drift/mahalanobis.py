@@ -8,12 +8,26 @@ from numpy.typing import NDArray
 from enose_daemon.drift.method import Floats
 
 # Up to this size, halving a triangular matrix gains nothing.
-INVERTED_WHOLE = 20
+INVERTED_WHOLE = 12
+# Above any squared distance.
+BORDER_VARIANCE = 1e300
 
 
 def whitening(covariance: Floats) -> Floats:
     """L⁻ᵀ, where LLᵀ is the covariance. Rows times this have the identity as their covariance."""
     return np.asarray(_inverted(np.linalg.cholesky(covariance)[None])[0].T)
+
+
+def whitened(points: Floats, covariance: Floats) -> Floats:
+    """points @ whitening(covariance). For a few points it takes a third of the time."""
+    size, count = len(covariance), len(points)
+    if count > size:
+        return points @ whitening(covariance)
+    # If the points border the covariance, its Cholesky factor is bordered by the whitened points.
+    bordered = np.zeros((size + count, size + count))
+    bordered.ravel()[:: len(bordered) + 1] = BORDER_VARIANCE
+    bordered[:size, :size], bordered[size:, :size] = covariance, points
+    return np.asarray(np.linalg.cholesky(bordered)[size:, :size], dtype=np.float64)
 
 
 def squared_distances(rows: Floats, others: Floats) -> Floats:

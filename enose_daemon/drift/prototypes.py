@@ -11,6 +11,7 @@ import numpy as np
 
 from enose_daemon.drift.bridge import Bridge
 from enose_daemon.drift.gaussians import LARGEST_MEAN, GaussianClasses, patterns
+from enose_daemon.drift.mahalanobis import squared_distances, whitened
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
 from enose_daemon.drift.scatter import Scatter
 from enose_daemon.drift.shrinkage import same_sensor
@@ -80,8 +81,8 @@ class Prototypes:
         """
         means, covariance = self.expected.means, self.scatter.within + COARSE_DRIFT * self.expected.drift_covariance
         covariance.ravel()[:: len(covariance) + 1] += COARSE_RIDGE
-        products = means @ np.linalg.solve(covariance, means.T)
-        distances = np.abs(products.diagonal()[:, None] + products.diagonal() - 2 * products) + 1e-9
+        means = whitened(means, covariance)
+        distances = squared_distances(means, means) + 1e-9
         nearest = np.where(self.labels[:, None] == self.labels, np.inf, distances).min(axis=1)
         separations = np.minimum.reduceat(nearest, self.firsts)
         return np.asarray(np.log(separations / median(separations[:, None])))

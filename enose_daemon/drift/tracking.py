@@ -133,7 +133,7 @@ class Tracking(Method):
         space, classes, recent = self.space, self._verified_classes(self._z(x), label), self.recent
         scatter = self.prototypes.scatter
         if change.origin is not None:
-            space, classes, recent = space.select(change.origin), classes.select(change.origin), recent[:0]
+            space, classes, recent = space.select(change.origin), classes.select(change.origin), x[:0]
             scatter = scatter.select(change.origin)
         z = space(x)
         verdict = guard.check(space, classes, z, label, names, per_sensor)
@@ -146,7 +146,7 @@ class Tracking(Method):
             return Verdict(False, "The new sensors did not respond. Is the vial empty?", verdict.moved)
         if not verdict.passed:
             return verdict
-        bottle = Bottle.of(classes, scatter, z, label).judged(recent)
+        bottle = Bottle.of(classes, scatter, z, label, recent)
         if bottle.outcome == "refused" or (bottle.outcome == "unverified" and bottle.looks_wrong):
             reason = f"The reference smelled more like {names[bottle.rival]} than {names[label]}. Check the bottle."
             return Verdict(False, reason, verdict.moved)
@@ -166,9 +166,8 @@ class Tracking(Method):
             self.period = self.period.undone()
         z = self._z(x)
         classes = self._verified_classes(z, label)
-        bottle = Bottle.of(classes, self.prototypes.scatter, z, label)
         # The caller has chosen to calibrate, so only later runs can refuse it.
-        bottle = bottle.judged(self.recent, may_refuse=False)
+        bottle = Bottle.of(classes, self.prototypes.scatter, z, label, self.recent, may_refuse=False)
         still = self.cusum.by_class.any() and not self.prototypes.has_moved(self._old_features(z), label)
         self.change = self.change.reviving(x, self.space.used, self.features_per_sensor)
         if self.change.origin is not None:
