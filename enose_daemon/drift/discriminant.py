@@ -50,25 +50,25 @@ class Discriminant:
         """For runs that have the features `seen`."""
         # Each class with a label removes its part of the doubt about which class went where.
         guessed = 1 - np.count_nonzero(period.labelled) / (len(period.labelled) + 1)
-        telling = seen & used
-        views = [view for view in period.views if np.count_nonzero(telling[view.features])] or [period.views[0]]
-        rows = max(len(view.prior.means) + len(view.set_aside) for view in views)
-        # With C the centred means M: Σ⁻¹Cᵀ, and its products with C and with M. Zeros pad the views to one size.
-        weights, (between, scores) = np.zeros((len(views), len(seen), rows)), np.zeros((2, len(views), rows, rows))
-        softness = np.full((len(views), rows), ABSENT)
+        views = [view for view in period.views if np.count_nonzero((seen & used)[view.features])] or [period.views[0]]
+        rows, masked = max(len(view.prior.means) + len(view.set_aside) for view in views), not seen.all()
+        # The whitened means, also centred, and Σ⁻¹Cᵀ for the centred means C. Zeros pad the views to one size.
+        means, centred = np.zeros((2, len(views), rows, len(seen)))
+        weights, softness = np.zeros((len(views), len(seen), rows)), np.full((len(views), rows), ABSENT)
         for number, view in enumerate(views):
-            has = seen[view.features]
-            whiten = view.classes.whitening_of(has)
-            means = np.concatenate([view.classes.means, view.set_aside]).compress(has, axis=1) @ whiten
-            count = len(means)
-            centred = means - means.sum(axis=0) / count
-            weights[number, view.features[has], :count] = whiten @ centred.T
-            between[number, :count, :count], scores[number, :count, :count] = centred @ centred.T, means @ centred.T
+            classes, features = view.smells, view.features
+            if masked:
+                classes, features = classes.select(np.flatnonzero(seen[features])), features[seen[features]]
+            own = classes.whitened_means
+            count, size = own.shape
+            means[number, :count, :size] = own
+            centred[number, :count, :size] = own = own - own.sum(axis=0) / count
+            weights[number, features, :count] = classes.whitening @ own.T
             softness[number, :count] = SOFTNESS + MOVE_SOFTNESS * guessed * view.own_move
         # P_T = Σ⁻¹Cᵀ(CΣ⁻¹Cᵀ)^(−½)
-        values, axes = np.linalg.eigh(between)
+        values, axes = np.linalg.eigh(centred @ centred.mT)
         root = axes / np.sqrt(np.abs(values) + (1e-12 * values[:, -1:] + 1e-30))[:, None]
-        p_t, centres = weights.compress(seen, axis=1) @ root, scores @ root
+        p_t, centres = weights.compress(seen, axis=1) @ root, means @ centred.mT @ root
         offsets = (np.vecdot(centres, centres) + softness)[:, None]
         sizes = np.array([_size(view.features, period.per_sensor) for view in views])
         powers = -TAIL * min(INDEPENDENT_VIEWS, len(views)) * sizes[:, None, None] / sizes.sum()

@@ -8,14 +8,16 @@ from numpy.typing import NDArray
 from enose_daemon.drift.method import Floats
 
 # Up to this size, halving a triangular matrix gains nothing.
-INVERTED_WHOLE = 12
+INVERTED_WHOLE = 20
 # Above any squared distance.
 BORDER_VARIANCE = 1e300
 
 
 def whitening(covariance: Floats) -> Floats:
     """L⁻ᵀ, where LLᵀ is the covariance. Rows times this have the identity as their covariance."""
-    return np.asarray(_inverted(np.linalg.cholesky(covariance)[None])[0].T)
+    lower = np.linalg.cholesky(covariance.T)
+    _invert(lower)
+    return np.asarray(lower.T, dtype=np.float64)
 
 
 def whitened(points: Floats, covariance: Floats) -> Floats:
@@ -35,21 +37,22 @@ def squared_distances(rows: Floats, others: Floats) -> Floats:
     return np.asarray(np.abs(np.vecdot(rows, rows)[:, None] - 2 * (rows @ others.T) + np.vecdot(others, others)))
 
 
-def _inverted(lower: NDArray[Any]) -> Floats:
-    """A stack of lower triangular matrices, inverted in place, half by half.
+def _invert(lower: NDArray[Any]) -> None:
+    """Inverts a lower triangular matrix, or each in a stack, in place and half by half.
 
-    numpy's inverse does not see that they are triangular, and takes four times as long. scipy's does, but importing
-    that would add a quarter to the daemon's memory.
+    numpy's inverse does not see that it is triangular, and takes three times as long. scipy's does, but importing that
+    would add a quarter to the daemon's memory.
     """
-    count, size, _ = lower.shape
+    *stack, size, _ = lower.shape
     if size <= INVERTED_WHOLE:
-        return np.asarray(np.linalg.inv(lower), dtype=np.float64)
+        lower[:] = np.linalg.inv(lower)
+        return
     half = size // 2
-    first, last = lower[:, :half, :half], lower[:, half:, half:]
+    first, last, corner = lower[..., :half, :half], lower[..., half:, half:], lower[..., half:, :half]
     if size % 2:
-        first[:], last[:] = _inverted(first), _inverted(last)
+        _invert(first)
+        _invert(last)
     else:
-        both = _inverted(np.concatenate([first, last]))
-        first[:], last[:] = both[:count], both[count:]
-    lower[:, half:, :half] = -last @ lower[:, half:, :half] @ first
-    return lower
+        # Both at once, through a view of the two blocks on the diagonal.
+        _invert(np.einsum("...iaib->...iab", lower.reshape(*stack, 2, half, 2, half)))
+    corner[:] = last @ -corner @ first

@@ -11,6 +11,7 @@ from enose_daemon.drift import matching
 from enose_daemon.drift.clusters import ward
 from enose_daemon.drift.gaussians import GaussianClasses
 from enose_daemon.drift.method import Bools, Floats, Ints, Saved, State, damaged
+from enose_daemon.drift.space import has_gaps
 
 # What a run counts for when its class is only a guess.
 UNLABELLED = 0.5
@@ -57,12 +58,20 @@ class View:
 
     @cached_property
     def weights(self) -> Floats:
-        each = (np.where(self.labelled, 1, UNLABELLED) * ~np.isnan(self.z).all(axis=1))[:, None]
-        return np.asarray((self.taken_for[:, None] == np.arange(len(self.prior.means))) * each)
+        each = np.where(self.labelled, 1.0, UNLABELLED)
+        if has_gaps(self.z):
+            each[np.isnan(self.z).all(axis=1)] = 0
+        return np.where(self.taken_for[:, None] == np.arange(len(self.prior.means)), each[:, None], 0.0)
 
     @cached_property
     def classes(self) -> GaussianClasses:
         return self.prior.updated(self.z, self.weights, self.discounting) if len(self.z) else self.prior
+
+    @property
+    def smells(self) -> GaussianClasses:
+        """The classes, and then the smells that were set aside."""
+        classes = self.classes
+        return classes.at(np.concatenate([classes.means, self.set_aside])) if len(self.set_aside) else classes
 
     @property
     def taught_prior(self) -> GaussianClasses:
@@ -73,14 +82,16 @@ class View:
         if not len(self.z):
             return self.prior
         now, taught = self.classes, self.taught
-        moves = (now.means - self.prior.means)[:taught]
-        own = moves - moves.sum(axis=0) / taught
+        own = (now.means - self.prior.means)[:taught]
+        own -= own.sum(axis=0) / taught
         own[self.taken_for[self.labelled]] = 0
-        followed = now.means[taught:][self.weights[:, taught:].sum(axis=0) >= FOLLOWED_RUNS * UNLABELLED]
-        means = np.concatenate([now.means[:taught] - TAKEN_BACK * own, followed, self.set_aside[: self.lasting]])
+        means = now.means[:taught] - TAKEN_BACK * own
+        if self.lasting or len(now.means) > taught:
+            followed = now.means[taught:][self.weights[:, taught:].sum(axis=0) >= FOLLOWED_RUNS * UNLABELLED]
+            means = np.concatenate([means, followed, self.set_aside[: self.lasting]])[: taught + MOST_UNTAUGHT]
         drift_covariance = (REMEMBERED - PASSED_ON) * self.prior.drift_covariance
         drift_covariance += PASSED_ON * now.drift_covariance
-        return GaussianClasses(means[: taught + MOST_UNTAUGHT], now.within, drift_covariance)
+        return GaussianClasses(means, now.within, drift_covariance)
 
     def calibrated(self, z: Floats, label: int) -> "View":
         z, now = z.take(self.features, axis=1), self.classes
