@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -40,6 +41,11 @@ def test_anything_else_is_read_right_or_left_alone(rows):
 @given(tables(st.floats(-1e300, 1e300)), st.sampled_from(["%r", "%.18e"]), st.sampled_from([(",", "."), (";", ",")]))
 def test_numbers_with_all_their_digits_read_back_exactly(rows, form, signs):
     np.testing.assert_array_equal(parsed([[form % value for value in row] for row in rows], *signs), rows)
+
+
+@pytest.mark.parametrize("cell", ["true", "false", "null", "NaN", "-Infinity", '"1"', "[1]", "{}", "1e999", "9" * 400])
+def test_what_only_json_takes_for_a_value_is_left_alone(cell):
+    assert parsed([["1e3", cell, "2"]]) is None
 
 
 def test_lines_of_other_widths_are_left_alone():

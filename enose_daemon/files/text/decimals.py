@@ -6,6 +6,8 @@ as the bytes of one 64-bit word (SWAR). A word is little-endian, so a cell's las
 Longer numbers, and those with an exponent, go to a JSON parser, which also rounds correctly.
 """
 
+import struct
+
 import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json
@@ -47,17 +49,21 @@ def parse_decimals(text: bytes, separator: str, decimal: str, width: int, column
 
 def _long_numbers(text: bytes, ends: Indices, sizes: Indices, columns: list[int], decimal: str) -> Floats | None:
     """None unless each cell of `columns` is a finite number as JSON writes it. `ends` and `sizes` are of all cells."""
-    codes = np.frombuffer(text.translate(bytes.maketrans(b",.", b".x")) if decimal == "," else text, np.uint8).copy()
+    cells = bytearray(text.translate(bytes.maketrans(b",.", b".x")) if decimal == "," else text)
+    cells[: 2 * WORD] = b"[".ljust(2 * WORD)
+    cells += b"0]"
     # Every other cell is blanked, with its separator.
     other_ends, lengths = np.delete(ends, columns, axis=1).ravel(), np.delete(sizes, columns, axis=1).ravel() + 1
+    codes = np.frombuffer(cells, np.uint8)
     codes[ends] = _COMMA
     codes[np.repeat(other_ends + 1 - np.cumsum(lengths), lengths) + np.arange(lengths.sum())] = _SPACE
-    cells = codes[2 * WORD :].tobytes()
-    if cells.translate(None, b"0123456789.eE+-, \n"):
+    # JSON's true and false would pass for numbers, and no number has an "r" or an "f".
+    if b"r" in cells or b"f" in cells:
         return None
     try:
-        values = np.array(from_json(b"[" + cells + b"0]"), float)[:-1]
-    except (ValueError, OverflowError):
+        numbers = from_json(cells)
+        values = np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))[:-1]
+    except (ValueError, OverflowError, struct.error):
         return None
     return values if len(values) == len(ends) * len(columns) and np.isfinite(values).all() else None
 
