@@ -47,6 +47,7 @@ from benchmarks.timing import (
     table,
     trained_pi,
 )
+from enose_daemon.cli import heap
 from enose_daemon.client import Client
 from enose_daemon.drift import DriftClassifier, solve_odcm
 from enose_daemon.features import COLUMNS, TRANSFORMS, Floats, Recording
@@ -62,6 +63,8 @@ def quicker(what: str, ours: float, peer: float) -> None:
 
 
 def library() -> None:
+    # As in the daemon, and for the peer too.
+    heap.use_one()
     as_the_daemon = DriftClassifier(len(COLUMNS), transforms=TRANSFORMS)
     _library_at(
         f"441 runs × 32 sensors × {len(COLUMNS)} columns", as_the_daemon, fingerprints(441), fingerprints(441, 1)
@@ -95,7 +98,7 @@ def _library_at(size: str, ours: DriftClassifier, training: Labelled, drifted: L
         models = [served() for _ in range(9)]
         return median(map(calibrate, models)), median(refit() for _ in range(3))
 
-    quicker(f"A calibration, {size}", *medians(turn() for _ in range(9)))
+    quicker(f"A calibration, {size}", *medians(turn() for _ in range(15)))
 
 
 def _odcm(training: Labelled, drifted: Labelled) -> None:

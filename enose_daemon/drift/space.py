@@ -111,7 +111,7 @@ def ratios(x: Floats, transforms: Sequence[str]) -> Bools:
 
 
 def response(x: Floats, relative: Bools) -> Floats:
-    return np.where(relative, np.log1p(np.maximum(x, SMALLEST_RATIO - 1)), x)
+    return np.asarray(np.log1p(np.maximum(x, SMALLEST_RATIO - 1), out=x.copy(), where=relative))
 
 
 def any_by_sensor(features: Bools, per_sensor: int) -> Bools:
