@@ -15,7 +15,7 @@ BORDER_VARIANCE = 1e300
 
 def whitening(covariance: Floats) -> Floats:
     """L⁻ᵀ, where LLᵀ is the covariance. Rows times this have the identity as their covariance."""
-    lower = np.linalg.cholesky(covariance.T)
+    lower = np.linalg.cholesky(covariance)
     _invert(lower)
     return np.asarray(lower.T, dtype=np.float64)
 

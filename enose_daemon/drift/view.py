@@ -136,12 +136,11 @@ class View:
     def _with_untaught_set_aside(self) -> "View":
         """One class is seldom in two places, as far apart as classes are. The stranger part is another smell."""
         expected = self.from_labels
-        root = expected.whitening
-        z, means = self.prior.fill(self.z)[0], expected.means[: self.taught] @ root
+        z, means = self.prior.fill(self.z)[0], expected.whitened_means[: self.taught]
         seen, centres = self._seen_means()
         neighbours = float(np.median(expected.at(expected.means[: self.taught]).separations()))
-        points, taken_for, found = z @ root, self.taken_for.copy(), []
-        residuals = points - (centres @ root)[np.cumsum(seen)[taken_for] - 1]
+        points, taken_for, found = z @ expected.whitening, self.taken_for.copy(), []
+        residuals = points - (centres @ expected.whitening)[np.cumsum(seen)[taken_for] - 1]
         repeated = np.bincount(taken_for)[taken_for] > 1
         scatter = 2 * float(np.median(np.sum(residuals[repeated] ** 2, axis=1))) if repeated.any() else 0.0
         apart = min(APART * scatter, neighbours) if np.count_nonzero(repeated) >= SCATTER_FROM else neighbours

@@ -3,7 +3,7 @@ import pytest
 from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
 
-from enose_daemon.drift.mahalanobis import squared_distances, whitening
+from enose_daemon.drift.mahalanobis import squared_distances, whitened, whitening
 from enose_daemon.drift.shrinkage import RIDGE
 
 
@@ -14,6 +14,13 @@ def test_whitening_is_lapacks_triangular_inverse_even_if_few_directions_hold_all
     covariance = largest / size * directions.T @ directions + RIDGE * np.eye(size)
     expected = solve_triangular(np.linalg.cholesky(covariance), np.eye(size), lower=True).T
     assert np.abs(whitening(covariance) - expected).max() < 1e-9 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("count", [0, 1, 8, 45, 46, 3000])
+def test_few_points_and_many_are_whitened_alike(count):
+    runs, points = np.split(np.random.default_rng(count).lognormal(size=(200 + count, 45)), [200])
+    covariance = np.cov(runs.T)
+    assert whitened(points, covariance) == pytest.approx(points @ whitening(covariance), abs=1e-10)
 
 
 def test_distances_after_whitening_are_mahalanobis_distances():
