@@ -70,6 +70,7 @@ def reading(folder: Path) -> None:
         ("960 rows of counts", 960, "%d", False),
         ("96,000 rows of counts", 96_000, "%d", False),
         ("96,000 rows of decimals", 96_000, "%.2f", False),
+        ("96,000 rows of 17 digits", 96_000, "%r", False),
         ("96,000 rows of counts, with a phase column", 96_000, "%d", True),
         ("96,000 rows of decimals, with a phase column", 96_000, "%.2f", True),
         ("96,000 rows of 17 digits, with a phase column", 96_000, "%r", True),

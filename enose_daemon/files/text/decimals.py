@@ -9,8 +9,8 @@ Longer numbers, and those with an exponent, go to a JSON parser, which also roun
 import struct
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
-from pydantic_core import from_json
 
 from enose_daemon.features import Floats
 from enose_daemon.files.text.grid import Indices
@@ -61,11 +61,11 @@ def _long_numbers(text: bytes, ends: Indices, sizes: Indices, columns: list[int]
     if b"r" in cells or b"f" in cells:
         return None
     try:
-        numbers = from_json(cells)
+        numbers = orjson.loads(cells)
         values = np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))[:-1]
-    except (ValueError, OverflowError, struct.error):
+    except (ValueError, struct.error):
         return None
-    return values if len(values) == len(ends) * len(columns) and np.isfinite(values).all() else None
+    return values if len(values) == len(ends) * len(columns) else None
 
 
 def _short_numbers(text: bytes, ends: Indices, sizes: Indices, decimal: str) -> Floats | None:
