@@ -20,7 +20,8 @@ def test_whitening_is_lapacks_triangular_inverse_even_if_few_directions_hold_all
 def test_few_points_and_many_are_whitened_alike(count):
     runs, points = np.split(np.random.default_rng(count).lognormal(size=(200 + count, 45)), [200])
     covariance = np.cov(runs.T)
-    assert whitened(points, covariance) == pytest.approx(points @ whitening(covariance), abs=1e-10)
+    expected = np.linalg.solve(np.linalg.cholesky(covariance), points.T).T
+    assert whitened(points, covariance) == pytest.approx(expected, abs=1e-10)
 
 
 def test_distances_after_whitening_are_mahalanobis_distances():
